@@ -1,0 +1,180 @@
+"""What the complete rows hold: their number, their weights and the levels of each factor."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from regress.design.contrasts import Contrast, Levels
+from regress.design.values import Basis
+from regress.design.variables import Frame
+from regress.errors import DataError, first_few, warn
+from regress.frames.columns import Factor
+from regress.frames.levels import Tally
+from regress.limits import MAX_COLUMNS
+from regress.matrix import Array
+
+# What a variable contributes: a factor's levels, or a suffix for each numeric column.
+Shape = Levels | tuple[str, ...]
+
+_MOST_WHOLE_NUMBER_LEVELS = 20
+_FEWEST_IDENTIFIERS = 51
+_PLAIN_WHOLE = re.compile(r"-?[0-9]+")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONEY = r"(?:[$€£¥₹₩₽]|[A-Z]{0,2}\$|usd|eur|gbp|chf|kr\.?|zł)"
+_DIGITS = r"[.,]?\d[\d.,'’_\s]*(?:e[-+]?\d+)?"
+_NUMBER_OR_DATE = re.compile(
+    rf"""['(]?[-+−]?\s*{_MONEY}?\s*[-+−(]?{_DIGITS}(?:{_MONEY}|%)?[-)]?
+    | (?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}} | \d{{4}}[-/](?:0[1-9]|1[0-2]) | \d\d?/\d{{4}}
+       | (?:\w+,\s)?(?:\d{{1,2}}\.?[-\s]{_MONTH}|{_MONTH}(?:\s\d{{1,2}},?)?)[-\s]\d{{2,4}})
+      (?:[T,\s]+\d\d?:\d\d.*)?
+    | \d+:\d\d(?::\d\d[.\d]*)?(?:\s?[ap]m)?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NUMBER_WITH_UNIT = re.compile(rf"[-+−<>~]?{_DIGITS}[^\d]{{0,8}}")
+
+
+class Weights(NamedTuple):
+    total: float
+    total_log: float  # Of those above zero.
+    least: float  # Of those above zero.
+    greatest: float
+    any_zero: bool
+
+    @staticmethod
+    def of(weights: Array | None, size: int) -> "Weights":
+        if weights is None:
+            return Weights(size, 0.0, 1.0, 1.0, False)
+        positive = weights if weights.all() else weights[weights > 0]
+        sums = positive.sum(), np.log(positive).sum()
+        ends = positive.min(initial=np.inf), positive.max(initial=0)
+        total, total_log, least, greatest = map(float, (*sums, *ends))
+        return Weights(total, total_log, least, greatest, len(positive) < size)
+
+    def merge(self, other: "Weights") -> "Weights":
+        sums = self.total + other.total, self.total_log + other.total_log
+        ends = min(self.least, other.least), max(self.greatest, other.greatest)
+        return Weights(*sums, *ends, self.any_zero or other.any_zero)
+
+    @property
+    def vary(self) -> bool:
+        return self.any_zero or self.least < self.greatest
+
+
+class Census(NamedTuple):
+    complete: int
+    dropped: int
+    shapes: dict[str, Tally | tuple[str, ...]]
+    weights: Weights
+
+    @staticmethod
+    def of(labels: Collection[str], frame: Frame) -> "Census":
+        weights = frame.weights
+        shapes: dict[str, Tally | tuple[str, ...]] = {}
+        for label in labels:
+            value = frame.values[label]
+            if isinstance(value, Factor):
+                shapes[label] = _within_limit(label, Tally.of(value, weights))
+            else:
+                shapes[label] = value.suffixes if isinstance(value, Basis) else ("",)
+        dropped = frame.block.size - frame.size
+        return Census(frame.size, dropped, shapes, Weights.of(weights, frame.size))
+
+    def merge(self, other: "Census") -> "Census":
+        shapes = dict(self.shapes)
+        for label, shape in other.shapes.items():
+            mine = shapes[label]
+            if isinstance(shape, Tally) and isinstance(mine, Tally):
+                shapes[label] = _within_limit(label, mine.merge(shape))
+        return Census(
+            self.complete + other.complete,
+            self.dropped + other.dropped,
+            shapes,
+            self.weights.merge(other.weights),
+        )
+
+    def tallies(self) -> dict[str, Tally]:
+        return {label: shape for label, shape in self.shapes.items() if isinstance(shape, Tally)}
+
+    def looks_whole(self) -> bool:
+        """Whether a sample seems to have met every level: a rare one suggests rarer ones."""
+        counts = [t.counts for t in self.tallies().values() if t.factor.kind != "logical"]
+        return self.complete > 0 and all(len(seen) > 1 and seen.min() > 1 for seen in counts)
+
+    def frozen(self, contrasts: dict[str, Contrast]) -> dict[str, Shape]:
+        return {
+            label: _levels(shape, contrasts.get(label)) if isinstance(shape, Tally) else shape
+            for label, shape in self.shapes.items()
+        }
+
+    def check(self) -> None:
+        for label, tally in self.tallies().items():
+            if tally.factor.kind != "logical" and np.count_nonzero(tally.counts) < 2:
+                raise DataError(
+                    f"{label} has only one level, {tally.names()[0]!r}, in the rows used. "
+                    "Take it out of the formula, or use rows with more than one."
+                )
+        self.check_spelling()
+
+    def check_spelling(self) -> None:
+        for label, tally in self.tallies().items():
+            names = [name for name, n in zip(tally.factor.levels, tally.counts.tolist()) if n]
+            if tally.factor.kind == "text":
+                _check_text(label, names, self.complete)
+            _warn_of_twins(label, names)
+
+
+def _levels(tally: Tally, chosen: Contrast | None) -> Levels:
+    factor = tally.factor
+    # R keeps both levels of a logical, so one that never varies is aliased and not an error.
+    at = tally.in_order(unused=factor.kind == "logical")
+    weights = tally.weights.take(at).tolist()
+    total = sum(weights) or 1.0
+    default = Contrast("poly" if factor.kind == "ordered" else "treatment")
+    names = tuple([factor.levels[position] for position in at])
+    return Levels(
+        names, [weight / total for weight in weights], chosen or factor.contrast or default
+    )
+
+
+def _within_limit(label: str, tally: Tally) -> Tally:
+    if len(tally.counts) > MAX_COLUMNS and (count := np.count_nonzero(tally.counts)) > MAX_COLUMNS:
+        if tally.factor.kind == "text":
+            names = [tally.factor.levels[at] for at in np.flatnonzero(tally.counts)]
+            _check_text(label, names, int(tally.counts.sum()))
+        raise DataError(
+            f"{label} has at least {count:,} levels; a model may have {MAX_COLUMNS:,} columns."
+        )
+    return tally
+
+
+def _check_text(label: str, names: list[str], rows: int) -> None:
+    sample = [name.strip()[:60] for name in names[:: len(names) // 1000 + 1]]
+    is_many = len(names) > _MOST_WHOLE_NUMBER_LEVELS
+    patterns = [_NUMBER_OR_DATE, *[_NUMBER_WITH_UNIT] * is_many]
+    numeric = [name for name in sample if any(pattern.fullmatch(name) for pattern in patterns)]
+    if 2 * len(numeric) > len(sample) and (is_many or not all(map(_PLAIN_WHOLE.fullmatch, sample))):
+        others = [name for name in names if not _NUMBER_OR_DATE.fullmatch(name.strip()[:60])]
+        odd = f", and also {first_few(others, 3)}" if 0 < len(others) <= len(names) // 2 else ""
+        raise DataError(
+            f"{label} is text, but looks like numbers or dates: {first_few(numeric, 4)}{odd}. "
+            "Either convert it (with pd.to_numeric or pd.to_datetime, or the decimal=, thousands= "
+            f"and na_values= options of pd.read_csv), or write factor({label}) for one level a value."
+        )
+    if len(names) >= _FEWEST_IDENTIFIERS and 2 * len(names) > rows:
+        raise DataError(
+            f"{label} looks like an identifier: it has {len(names):,} values in {rows:,} rows, "
+            f"such as {first_few(names, 3)}. Either leave it out, as in 'y ~ . - {label}', or "
+            f"convert it, or write factor({label}) for one level a value."
+        )
+
+
+def _warn_of_twins(label: str, names: list[str]) -> None:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name.strip().casefold()].append(name)
+    if len(spellings) < len(names):
+        twins = first_few(group for group in spellings.values() if len(group) > 1)
+        warn(f"{label} has levels that differ only in case or outer spaces: {twins}.")

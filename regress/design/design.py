@@ -1,0 +1,155 @@
+"""The frozen design of a model, and how it is learned from the training rows."""
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from regress.design.census import Census, Shape
+from regress.design.contrasts import Contrast, Levels, contrast_named
+from regress.design.layout import Layout, code_terms
+from regress.design.values import Basis, missing_in, numbers
+from regress.design.variables import Frame, Variables
+from regress.errors import DataError, FormulaError, did_you_mean, first_few
+from regress.formula.parser import parse_expression
+from regress.formula.syntax import quote_name
+from regress.formula.terms import Terms
+from regress.frames.block import SAMPLE_ROWS, Block
+from regress.frames.columns import Factor
+from regress.matrix import Array
+from regress.passes import Plan, Result, ask, glance, through, together
+
+
+@dataclass(frozen=True)
+class Design:
+    terms: Terms
+    variables: Variables
+    layout: Layout
+
+    @staticmethod
+    def of(terms: Terms, variables: Variables, shapes: dict[str, Shape]) -> "Design":
+        """The design of `terms`, from variables and shapes that may serve other models too."""
+        shapes = {label: shapes[label] for label in predictor_labels([terms])}
+        return Design(
+            terms, variables.only(terms.variables), Layout(code_terms(terms, shapes), shapes)
+        )
+
+    @cached_property
+    def predictors(self) -> Variables:
+        """The variables that a prediction needs."""
+        return self.variables.only([*self.layout.shapes, *self.terms.offsets])
+
+    @property
+    def response_label(self) -> str:
+        return self.terms.response.text if self.terms.response else ""
+
+    def offset(self, frame: Frame) -> Array | None:
+        offsets = [numbers(frame.values[label]) for label in self.terms.offsets]
+        return sum(offsets[1:], offsets[0]) if offsets else None
+
+    def target(self, frame: Frame) -> Array:
+        """What least squares fits: the response less the offset."""
+        offset, response = self.offset(frame), self.numeric_response(frame)
+        return response if offset is None else response - offset
+
+    def numeric_response(self, frame: Frame) -> Array:
+        label = self.response_label
+        value = frame.values[label]
+        if isinstance(value, Basis):
+            raise FormulaError(f"{label} has several columns. Fit one response at a time.")
+        if isinstance(value, Factor) and value.kind != "logical" and value.present():
+            raise DataError(
+                f"the response {label} must be numeric, but holds {first_few(value.present(), 4)}. "
+                "Convert it to numbers (see the decimal=, thousands= and na_values= options of "
+                "pd.read_csv), or use glm() for two classes."
+            )
+        return numbers(value)
+
+
+def predictor_labels(models: Iterable[Terms]) -> list[str]:
+    return list(dict.fromkeys(label for terms in models for term in terms.terms for label in term))
+
+
+def label_named(name: str, labels: Container[str]) -> str:
+    """The label of a variable that is given as a column's name or as it was typed."""
+    if name in labels:
+        return name
+    is_call = "(" in name and name.partition("(")[0].replace(".", "").isidentifier()
+    return (
+        parse_expression(name).text
+        if is_call and quote_name(name) not in labels
+        else quote_name(name)
+    )
+
+
+def learn_shapes(
+    variables: Variables,
+    labels: list[str],
+    contrasts: Mapping[str, str],
+    size: float,
+    work: Callable[[dict[str, Shape]], Plan[Result]],
+    check: Callable[[Census], None] = Census.check,
+) -> Plan[tuple[dict[str, Shape], Census, Result]]:
+    """Find the levels of the factors and do `work` with them; its blocks are frames.
+
+    Levels are only known once every row is seen, but a sample nearly always has them all. So the
+    work goes ahead with the sample's while they are counted, and is redone if they were wrong.
+    """
+    count = partial(Census.of, labels)
+    plans: dict[str, Plan[Any]] = {"census": ask(count, Census.merge)}
+    guessed = None
+    if size > 2 * SAMPLE_ROWS:
+        sample = yield from through(variables.frame, glance(count))
+        if sample.looks_whole():
+            guessed = sample.frozen(_chosen(contrasts, sample))
+            plans["work"] = work(guessed)
+    found = yield from through(variables.frame, together(plans))
+    census: Census = found["census"]
+    if not census.complete:
+        raise _no_rows(census.dropped, (yield from ask(partial(_gaps, variables), _add)))
+    if not census.weights.total:
+        raise DataError("every weight is zero, so there is nothing to fit.")
+    check(census)
+    shapes = census.frozen(_chosen(contrasts, census))
+    if guessed is None or _level_names(guessed) != _level_names(shapes):
+        found["work"] = yield from through(variables.frame, work(shapes))
+    return shapes, census, found["work"]
+
+
+def _level_names(shapes: dict[str, Shape]) -> list[tuple[str, ...]]:
+    return [shape.names for shape in shapes.values() if isinstance(shape, Levels)]
+
+
+def _chosen(contrasts: Mapping[str, str], census: Census) -> dict[str, Contrast]:
+    factors, chosen = census.tallies(), {}
+    for name, kind in contrasts.items():
+        label = label_named(name, factors)
+        if label not in factors:
+            raise FormulaError(
+                f"contrasts= names {name!r}, which is not a factor in the formula."
+                + did_you_mean(name, factors)
+            )
+        chosen[label] = contrast_named(kind)
+    return chosen
+
+
+def _gaps(variables: Variables, block: Block) -> dict[str, int]:
+    values = variables.evaluate(block)
+    return {label: int(np.count_nonzero(missing_in(value))) for label, value in values.items()}
+
+
+def _add(left: dict[str, int], right: dict[str, int]) -> dict[str, int]:
+    return {label: count + right[label] for label, count in left.items()}
+
+
+def _no_rows(rows: int, gaps: dict[str, int]) -> DataError:
+    if not rows:
+        return DataError("there are no rows to fit: the data is empty, or none passes the subset.")
+    worst = sorted(filter(gaps.get, gaps), key=lambda label: -gaps[label])[:5]
+    causes = ", ".join(f"{label} is missing in {gaps[label]:,}" for label in worst)
+    return DataError(
+        f"there are no complete rows: of {rows:,}, {causes or 'the weight is missing in all'}. "
+        "Fill in the missing values, or take those variables out of the formula."
+    )

@@ -1,0 +1,164 @@
+"""Which columns each term has, what they are called, and their values on a frame."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from regress.design.census import Shape
+from regress.design.contrasts import Levels
+from regress.design.values import Basis
+from regress.design.variables import Frame
+from regress.errors import FormulaError
+from regress.formula.terms import Terms
+from regress.limits import MAX_COLUMNS
+from regress.matrix import Array, Grouped, Matrix
+
+# Each variable of a term, and whether a factor gets a column for every level. () is the intercept.
+CodedTerm = tuple[tuple[str, bool], ...]
+# Above this many columns, grouped sums are quicker than dummies.
+_MOST_DENSE_COLUMNS = 12
+
+
+def code_terms(terms: Terms, shapes: dict[str, Shape]) -> list[CodedTerm]:
+    """R's rule: a factor takes contrasts if the rest of its term lies within an earlier term."""
+    coded: list[CodedTerm] = [()] if terms.intercept else []
+    earlier: set[frozenset[str]] = {frozenset()}
+    lacks_constant = not terms.intercept
+    for term in terms.terms:
+        flags, whole = [], frozenset(term)
+        for label in term:
+            full = False
+            if isinstance(shapes[label], Levels):
+                rest = whole - {label}
+                is_spanned = rest in earlier or any(rest < other for other in earlier)
+                # Without an intercept, the first factor takes its place.
+                full, lacks_constant = lacks_constant or not is_spanned, False
+            flags.append((label, full))
+        coded.append(tuple(flags))
+        earlier.add(whole)
+    return coded
+
+
+class Layout:
+    def __init__(self, terms: Sequence[CodedTerm], shapes: dict[str, Shape]) -> None:
+        self.shapes = shapes
+        self.levels = {label: shape for label, shape in shapes.items() if isinstance(shape, Levels)}
+        used = {use for term in terms for use in term if use[0] in self.levels}
+        self.codings = {use: self.levels[use[0]].coding(use[1]) for use in used}
+        self.spans: dict[CodedTerm, range] = {}
+        self.width = 0
+        self.is_grouped: dict[CodedTerm, bool] = {}
+        for term in terms:
+            sizes = self.sizes(term)
+            self.spans[term] = range(self.width, self.width + math.prod(sizes))
+            self.width += math.prod(sizes)
+            from_factors = math.prod([n for n, use in zip(sizes, term) if use in self.codings])
+            self.is_grouped[term] = from_factors > _MOST_DENSE_COLUMNS
+        if self.width > MAX_COLUMNS:
+            raise FormulaError(
+                f"this model has {self.width:,} columns; the limit is {MAX_COLUMNS:,}. "
+                "Cross fewer variables, or merge rare levels."
+            )
+        dense = [at for term in terms if not self.is_grouped[term] for at in self.spans[term]]
+        self.dense_at = np.array(dense, dtype=np.intp)
+        # What sets the size of a block. Grouped sums want long ones, to pay for their tables.
+        self.work_width = len(dense) + 2 if len(dense) == self.width else len(dense) // 4
+
+    def suffixes(self, use: tuple[str, bool]) -> Sequence[str]:
+        shape = self.shapes[use[0]]
+        return self.codings[use].suffixes if isinstance(shape, Levels) else shape
+
+    def sizes(self, term: CodedTerm) -> list[int]:
+        return [len(self.suffixes(use)) for use in term]
+
+    @cached_property
+    def names(self) -> list[str]:
+        names = []
+        for term in self.spans:
+            joined = [""] if term else ["(Intercept)"]
+            for at, use in enumerate(term):  # The first variable's columns change fastest.
+                joint = ":" * (at > 0) + use[0]
+                joined = [left + joint + suffix for suffix in self.suffixes(use) for left in joined]
+            names += joined
+        return names
+
+    def columns_of(self, terms: Sequence[CodedTerm]) -> list[int]:
+        """Where these terms' columns are, even if a term lists its variables in another order."""
+        columns: list[int] = []
+        for term in terms:
+            if term in self.spans:
+                columns += self.spans[term]
+                continue
+            mine = self.by_variables[frozenset(term)][::-1]
+            places = np.reshape(self.spans[mine[::-1]], self.sizes(mine))
+            columns += places.transpose([mine.index(use) for use in term[::-1]]).ravel().tolist()
+        return columns
+
+    @cached_property
+    def by_variables(self) -> dict[frozenset[tuple[str, bool]], CodedTerm]:
+        return {frozenset(term): term for term in self.spans}
+
+    def codes(self, frame: Frame) -> dict[str, Array]:
+        values: dict[str, Any] = frame.values
+        return {label: levels.codes(values[label]) for label, levels in self.levels.items()}
+
+    def matrix(self, frame: Frame, codes: dict[str, Array] | None = None) -> Matrix:
+        """The model matrix. An unseen level gets the average of the known levels' rows."""
+        codes = self.codes(frame) if codes is None else codes
+        made: dict[Any, Array] = {}  # Terms share their variables' columns.
+
+        def columns(use: tuple[str, bool]) -> Array:
+            value: Any = frame.values[use[0]]
+            if use not in self.codings:
+                return value.columns if isinstance(value, Basis) else np.asarray(value)
+            if use not in made:
+                levels, given = self.levels[use[0]], codes[use[0]]
+                any_unseen = given is not value.codes and len(levels.names) in given
+                made[use] = levels.dense(self.codings[use], given, any_unseen)
+            return made[use]
+
+        dense, grouped = [], []
+        for term, is_grouped in self.is_grouped.items():
+            if not is_grouped:
+                dense.append(
+                    reduce(_cross, map(columns, term)) if term else np.ones(frame.size, bool)
+                )
+                continue
+            labels = tuple([label for label, _ in term if label in self.levels])
+            if labels not in made:
+                made[labels] = self._cells(labels, codes)
+            numeric = [columns(use) for use in term if use not in self.codings]
+            values = np.atleast_2d(reduce(_cross, numeric)) if numeric else [None]
+            coding, places = self._groups[term]
+            grouped += [Grouped(made[labels], v, coding, at) for v, at in zip(values, places)]
+        return Matrix(frame.size, self.width, dense, self.dense_at, grouped)
+
+    def _cells(self, labels: tuple[str, ...], codes: dict[str, Array]) -> Array:
+        cells = codes[labels[-1]].astype(np.intp)
+        for label in labels[-2::-1]:
+            cells = cells * (len(self.levels[label].names) + 1) + codes[label]
+        return cells
+
+    @cached_property
+    def _groups(self) -> dict[CodedTerm, tuple[Any, Array]]:
+        """For each grouped term, its coding by cell and its columns for each numeric part."""
+        from scipy import sparse
+
+        groups = {}
+        for term in filter(self.is_grouped.get, self.spans):
+            uses = term[::-1]
+            tables = [self.levels[u[0]].sparse(self.codings[u]) for u in uses if u in self.codings]
+            coding = reduce(lambda slow, fast: sparse.kron(slow, fast, format="csr"), tables)
+            numeric_first = sorted(range(len(uses)), key=lambda axis: uses[axis] in self.codings)
+            places = np.reshape(self.spans[term], self.sizes(uses)).transpose(numeric_first)
+            groups[term] = sparse.csr_array(coding), places.reshape(-1, coding.shape[1])
+        return groups
+
+
+def _cross(fast: Array, slow: Array) -> Array:
+    if fast.ndim == 1 or slow.ndim == 1:
+        return np.asarray(fast * slow)
+    return np.asarray(slow[:, None] * fast).reshape(len(fast) * len(slow), fast.shape[1])

@@ -1,0 +1,100 @@
+"""The type that each column had at training, and the one check that all later rows pass."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from regress.design.operators import parse_dates
+from regress.design.values import numbers
+from regress.errors import DataError, first_few
+from regress.frames.block import Block
+from regress.frames.columns import (
+    LOGICAL_LEVELS,
+    Column,
+    Days,
+    Factor,
+    Whole,
+    as_factor,
+    is_missing,
+    logical,
+)
+from regress.passes import Plan, ask, glance
+
+# For each column: its kind, then for an ordered factor its levels.
+Schema = dict[str, list[str]]
+_NUMBER_TYPES: dict[str, Any] = {"number": np.ndarray, "integer": Whole, "date": Days}
+_KIND_OF_TYPE = {kind_type: kind for kind, kind_type in _NUMBER_TYPES.items()}
+
+
+def learn_schema(names: list[str]) -> Plan[Schema]:
+    def kinds(block: Block) -> Schema:
+        found = {name: _kind(block.columns[name]) for name in names}
+        return {name: kind for name, kind in found.items() if kind}
+
+    schema = yield from glance(kinds)
+    if len(schema) < len(names):  # Python objects that are all missing show no type.
+        schema = yield from ask(kinds, lambda first, second: second | first)
+    return {name: schema.get(name, ["number"]) for name in names}
+
+
+def _kind(column: Column) -> list[str]:
+    if isinstance(column, Factor):
+        return [column.kind, *(column.levels if column.kind == "ordered" else ())]
+    is_blank = not len(column) or (column[0] != column[0] and is_missing(column).all())
+    return [] if is_blank else [_KIND_OF_TYPE[type(column)]]
+
+
+def conform(block: Block, schema: Schema) -> Block:
+    """The block with each column as the kind that it was at training, however it is stored."""
+    changed = {}
+    for name, column in block.columns.items():
+        if name in schema:
+            kind = schema[name][0]
+            found = column.kind if isinstance(column, Factor) else _KIND_OF_TYPE[type(column)]
+            if found != kind or kind == "ordered":
+                changed[name] = _convert(name, column, found, *schema[name])
+    if not changed:
+        return block
+    return Block(block.columns | changed, block.size, block.start, block.labels)
+
+
+def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> Column:
+    if kind in ("text", "factor", "ordered"):
+        factor = replace(as_factor(column), kind=kind)  # type: ignore[arg-type]
+        return factor.led_by(levels) if levels and factor.levels != levels else factor
+    if found in ("text", "factor", "ordered") and isinstance(column, Factor):
+        if is_missing(column).all():
+            column = np.full(len(column), np.nan)
+        elif kind == "date":
+            return parse_dates(column)
+        elif found != "text" and (values := _numeric_levels(column)) is not None:
+            column = values
+        else:
+            raise _mismatch(name, kind, f"text such as {first_few(column.present(), 3)}")
+    values = numbers(column)
+    if (kind == "date") != (found == "date") and not np.isnan(values).all():
+        raise _mismatch(name, kind, "dates" if found == "date" else "plain numbers")
+    if kind != "logical":
+        is_whole = kind != "integer" or found == "logical" or not (values % 1 > 0).any()
+        return values.view(_NUMBER_TYPES[kind]) if is_whole else values
+    if ((values != 0) & (values != 1) & ~np.isnan(values)).any():
+        raise _mismatch(name, kind, "numbers other than 0 and 1")
+    return logical(values == 1, np.isnan(values))
+
+
+def _numeric_levels(factor: Factor) -> Any:
+    names = factor.levels
+    try:
+        values = [LOGICAL_LEVELS.index(n) if n in LOGICAL_LEVELS else float(n) for n in names]
+    except ValueError:
+        return None
+    return factor.per_row(values, np.nan, np.float64)
+
+
+def _mismatch(name: str, kind: str, found: str) -> DataError:
+    held = {"logical": "logicals", "date": "dates"}.get(kind, "numbers")
+    return DataError(
+        f"column {name!r} held {held} in the first training rows, but here it holds {found}. "
+        "Convert it, so that its type (its schema, in files) is the same throughout."
+    )

@@ -1,0 +1,131 @@
+"""A formula's variables with their statistics frozen: from a block to its complete rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regress.design.binding import Scope, missing_column_hint
+from regress.design.expressions import (
+    Expression,
+    States,
+    check_defined,
+    evaluate,
+    excused,
+    find_gaps,
+    learn,
+)
+from regress.design.schema import Schema, conform, learn_schema
+from regress.design.values import Value
+from regress.errors import DataError
+from regress.formula.syntax import Node
+from regress.frames.block import PART, WEIGHTS, Block, Rows
+from regress.matrix import Array
+from regress.passes import Plan, through, together
+
+
+class Frame(NamedTuple):
+    """The variables on the complete rows of a block: R's model frame."""
+
+    values: dict[str, Value]
+    size: int
+    kept: Array | None  # The positions of these rows in the block, unless they are all of it.
+    block: Block
+
+    def carried(self, name: str) -> Any:
+        column = self.block.columns.get(name)
+        return column if column is None or self.kept is None else column[self.kept]
+
+    @property
+    def weights(self) -> Array | None:
+        weights: Array | None = self.carried(WEIGHTS)
+        return weights
+
+    @property
+    def parts(self) -> Array | None:
+        parts: Array | None = self.carried(PART)
+        return parts
+
+    def mask(self) -> Array:
+        mask = np.full(self.block.size, self.kept is None)
+        if self.kept is not None:
+            mask[self.kept] = True
+        return mask
+
+    def spread(self, values: Array) -> Array:
+        """Values for the complete rows, with NaN put in for the others."""
+        if self.kept is None:
+            return values
+        spread = np.full((*values.shape[:-1], self.block.size), np.nan)
+        spread[..., self.kept] = values
+        return spread
+
+
+@dataclass(frozen=True)
+class Variables:
+    expressions: dict[str, Expression]
+    env: dict[str, Any]  # Only what the expressions use.
+    schema: Schema
+    states: States
+
+    @staticmethod
+    def bind(
+        nodes: Iterable[Node], columns: Sequence[str], env: Mapping[str, Any] | None
+    ) -> "Variables":
+        scope = Scope(columns, env)
+        expressions = {node.text: scope.bind(node) for node in nodes}
+        for expression in expressions.values():
+            if not expression.varies:
+                raise expression.node.error(
+                    "this uses no column, so it cannot be a variable. "
+                    "Values for each row belong in the data."
+                )
+        return Variables(expressions, scope.used_env, {}, {})
+
+    def columns(self, with_statistics: bool = True) -> list[str]:
+        names = (name for e in self.expressions.values() for name in e.columns(with_statistics))
+        return list(dict.fromkeys(names))
+
+    def only(self, labels: Iterable[str]) -> "Variables":
+        return replace(self, expressions={label: self.expressions[label] for label in labels})
+
+    def learned(self, in_memory: bool) -> Plan["Variables"]:
+        schema = yield from learn_schema(self.columns())
+        states: States = {}
+        lessons = {k: learn(e, states, in_memory) for k, e in self.expressions.items() if e.learns}
+        yield from through(partial(conform, schema=schema), together(lessons))
+        return Variables(self.expressions, self.env, schema, states)
+
+    def open(self, rows: Rows) -> Rows:
+        """New rows, with the columns that these variables need."""
+        needed = self.columns(with_statistics=False)
+        for name in set(needed).difference(rows.names):
+            hint = missing_column_hint(name, list(rows.names)) if len(rows.names) > 1 else ""
+            raise DataError(f"the new data has no column named {name!r}.{hint}")
+        return rows.select(needed)
+
+    def evaluate(self, block: Block) -> dict[str, Value]:
+        block = conform(block, self.schema)
+        with np.errstate(all="ignore"):
+            return {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
+
+    def frame(self, block: Block) -> Frame:
+        block = conform(block, self.schema)
+        with np.errstate(all="ignore"):
+            values = {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
+            gaps = {k: rows for k, v in values.items() if (rows := find_gaps(v)) is not None}
+            missing = [excused(self.expressions[label], block, self.states) for label in gaps]
+            if WEIGHTS in block.columns and (rows := find_gaps(block.columns[WEIGHTS])) is not None:
+                missing.append(rows)
+        if not missing:
+            return Frame(values, block.size, None, block)
+        complete = ~np.logical_or.reduce(missing)
+        for label, rows in gaps.items():
+            check_defined(self.expressions[label], rows & complete, block)
+        kept = np.flatnonzero(complete)
+        return Frame({label: v[kept] for label, v in values.items()}, len(kept), kept, block)
+
+    def complete(self, block: Block) -> Array:
+        return self.frame(block).mask()

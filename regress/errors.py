@@ -1,0 +1,82 @@
+"""The exceptions and the warning that users see, and helpers that word them."""
+
+import difflib
+import importlib
+import inspect
+import warnings
+from collections.abc import Collection, Iterable
+from itertools import islice
+from types import ModuleType
+
+
+class FormulaError(ValueError):
+    """The formula cannot be read, or names something that does not exist.
+
+    >>> lm("price ~ livingarea", houses)
+    Traceback (most recent call last):
+    regress.errors.FormulaError: no column named 'livingarea'. Did you mean 'livingArea'?
+        price ~ livingarea
+                ^^^^^^^^^^
+    """
+
+
+class DataError(ValueError):
+    """The data cannot give a trustworthy answer as it stands.
+
+    >>> lm("price ~ log(age)", houses)
+    Traceback (most recent call last):
+    regress.errors.DataError: log(age) is infinite or undefined in rows 1, 3, ...
+    """
+
+
+class RegressWarning(UserWarning):
+    """The result is well defined, but probably not the one that was meant.
+
+    >>> import warnings
+    >>> warnings.simplefilter("error", RegressWarning)
+    >>> lm("price ~ age^2", houses)
+    Traceback (most recent call last):
+    regress.errors.RegressWarning: in a formula, age^2 means just age. For a power, write I(age^2).
+    """
+
+
+class NotApplicableError(TypeError, ValueError, AttributeError):
+    """This kind of model has no such result. As an AttributeError, it keeps `hasattr` honest."""
+
+
+def warn(message: str) -> None:
+    """Warn from the line of the user's program that called into the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("regress."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RegressWarning, stacklevel=level)
+
+
+def first_few(values: Iterable[object], limit: int = 5) -> str:
+    shown = [repr(value) for value in islice(values, limit + 1)]
+    return ", ".join(shown[:limit] + ["..."] * (len(shown) > limit))
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence with the close matches of a misspelt name, or nothing."""
+    by_folded = {candidate.strip().casefold(): candidate for candidate in known}
+    folded = name[:100].strip().casefold()
+    close = [folded] if folded in by_folded else difflib.get_close_matches(folded, by_folded)
+    options = " or ".join(repr(by_folded[match]) for match in close)
+    return f" Did you mean {options}?" if close else ""
+
+
+def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{argument} must be one of {listed}; got {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"this needs the '{extra}' extra, which brings {module.partition('.')[0]}. "
+            f'In the folder of the regress source, run: pip install ".[{extra}]"'
+        ) from error

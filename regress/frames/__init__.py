@@ -1,0 +1,1 @@
+"""Any table to blocks of typed columns, and passes over those blocks."""

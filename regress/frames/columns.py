@@ -1,0 +1,121 @@
+"""The two kinds of column that everything above this layer sees: numbers and factors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from regress.errors import DataError
+from regress.matrix import Array
+from regress.numerals import format_number
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+_LARGEST_EXACT_INTEGER = 2.0**53
+
+
+class Whole(np.ndarray[Any, Any]):
+    """Numbers that were stored as integers; R labels those 100000, not 1e+05."""
+
+
+class Days(np.ndarray[Any, Any]):
+    """Dates, as days since 1970-01-01."""
+
+
+@dataclass(slots=True, eq=False)
+class Factor:
+    """Codes into `levels`, with -1 for a missing value. Logicals are factors too."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    # Only "text" is checked for being numbers in disguise: the others were declared by the user.
+    kind: Literal["text", "logical", "factor", "ordered"]
+    # Blocks may hold different levels, so their order is settled when they are merged.
+    # "used" is the given order, less the levels that no row has.
+    order: Literal["given", "used", "alphabetical", "numeric"] = "given"
+    contrast: Any = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.kind, self.order, self.contrast)
+
+    def per_row(self, per_level: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
+        """Spread one value for each level over the rows."""
+        return np.array([*per_level, missing], dtype=dtype).take(self.codes)
+
+    def codes_in(self, positions: dict[str, int], unknown: int) -> Array:
+        codes = [positions.get(level, unknown) for level in self.levels]
+        return self.per_row(codes, -1, code_type(max(unknown, len(positions))))
+
+    def led_by(self, levels: Sequence[str]) -> "Factor":
+        """The same values, with these levels first."""
+        positions = {name: at for at, name in enumerate(dict.fromkeys([*levels, *self.levels]))}
+        codes = self.codes_in(positions, -1)
+        return replace(self, codes=codes, levels=tuple(positions), order="given")
+
+    def present(self) -> list[str]:
+        return [self.levels[code] for code in np.unique(self.codes) if code >= 0]
+
+
+# Numbers are float64, with NaN for a missing value.
+Column = Array | Factor
+
+
+def code_type(levels: int) -> Any:
+    return np.int8 if levels < 127 else np.int16 if levels < 32_767 else np.int32
+
+
+def logical(truth: Array, missing: Array | None = None) -> Factor:
+    codes = truth.view(np.int8)
+    if missing is not None and missing.any():
+        codes = np.where(missing, np.int8(-1), codes)
+    return Factor(codes, LOGICAL_LEVELS, "logical")
+
+
+def is_missing(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return column.codes < 0
+    missing: Array = np.isnan(np.asarray(column))
+    return missing
+
+
+def labelled(codes: Array, values: Sequence[Any], kind: Any, order: Any = "given") -> Factor:
+    """A factor whose levels are the labels of `values`; values with equal labels merge."""
+    names = tuple([value if type(value) is str else label_of(value) for value in values])
+    factor = Factor(codes.astype(code_type(len(names)), copy=False), names, kind, order)
+    return factor if len(set(names)) == len(names) else replace(factor.led_by(()), order=order)
+
+
+def label_of(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return LOGICAL_LEVELS[bool(value)]
+    if isinstance(value, float | np.floating):
+        # Fifteen digits would run long identifiers together.
+        is_long = 1e15 <= abs(value) < _LARGEST_EXACT_INTEGER
+        return f"{value:.0f}" if is_long else format_number(float(value))
+    return str(value).removesuffix(" 00:00:00")
+
+
+def as_factor(column: Column) -> Factor:
+    """A factor with a level for each distinct value."""
+    if isinstance(column, Factor):
+        return column
+    check_exact(column)
+    codes, values = pd.factorize(np.asarray(column) + 0.0)  # Adding zero turns -0.0 into 0.0.
+    name: Callable[[Any], Any] = int if isinstance(column, Whole) else float
+    if isinstance(column, Days):
+        moments = np.datetime_as_string(np.rint(values * 86_400).astype("datetime64[s]"))
+        names = [moment.replace("T", " ").removesuffix(" 00:00:00") for moment in moments.tolist()]
+        return labelled(codes, names, "factor", "alphabetical")
+    return labelled(codes, [name(value) for value in values.tolist()], "factor", "numeric")
+
+
+def check_exact(numbers: Array) -> None:
+    if isinstance(numbers, Whole) and (abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
+        raise DataError(
+            "whole numbers above 2^53 cannot be told apart as levels or groups. "
+            "Convert the column to text or to a categorical."
+        )

@@ -1,0 +1,159 @@
+"""One column of pandas, polars, Arrow, NumPy or plain Python values to numbers or a factor.
+
+Numbers come out in their own storage type and are widened a block at a time, so that a large
+frame is never copied whole.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.errors import DataError
+from regress.frames.columns import Column, Days, Factor, Whole, labelled, logical
+from regress.matrix import Array
+
+_NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
+
+
+def library_of(value: object) -> str:
+    """The package that defines a value's type, found without importing any package."""
+    return type(value).__module__.partition(".")[0]
+
+
+def read_column(name: str, values: Any) -> Column:
+    if isinstance(values, pd.Series | pd.Index):
+        values = values.array
+    try:
+        if isinstance(values, pd.api.extensions.ExtensionArray):
+            return _from_pandas(values)
+        if isinstance(values, np.ndarray):
+            return _from_numpy(values)
+        if isinstance(values, list):
+            return _from_list(values)
+        return _from_polars(values) if library_of(values) == "polars" else _from_arrow(values)
+    except TypeError as error:
+        raise DataError(
+            f"column {name!r} cannot be used ({error}). "
+            "Convert it to numbers, text, logicals or dates, or leave it out."
+        ) from error
+
+
+def widened(column: Column) -> Column:
+    if isinstance(column, Factor) or column.dtype == np.float64:
+        return column
+    if column.dtype.kind in "iu":
+        return column.astype(np.float64).view(Whole)
+    if column.dtype.kind == "M":
+        return _days(column - np.datetime64(0, "D")).view(Days)
+    return _days(column) if column.dtype.kind == "m" else column.astype(np.float64)
+
+
+def _days(durations: Array) -> Array:
+    # Whole days are split off first, so that every stored resolution gives the same bits.
+    with np.errstate(invalid="ignore"):
+        whole, rest = np.divmod(durations, np.timedelta64(1, "D"))
+    days: Array = whole + rest / np.timedelta64(1, "D")
+    return days
+
+
+def _from_numpy(values: Array) -> Column:
+    if values.ndim != 1:
+        raise TypeError(f"it has shape {values.shape}")
+    if isinstance(values, np.ma.MaskedArray):
+        return _from_list(values.tolist())
+    if values.dtype.kind in "fiuMm":
+        return values
+    if values.dtype.kind == "b":
+        return logical(values)
+    return _from_objects(values.astype(object, copy=False))
+
+
+def _from_list(values: list[Any]) -> Column:
+    if len(values) == 1:  # One row at a time is how a service predicts.
+        if type(values[0]) in (float, int):
+            return np.array(values, dtype=float).view(
+                Whole if type(values[0]) is int else np.ndarray
+            )
+        if type(values[0]) is str:
+            return Factor(np.zeros(1, np.int8), (values[0],), "text", "alphabetical")
+    return _from_objects(np.fromiter(values, dtype=object, count=len(values)))
+
+
+def _from_objects(values: Array) -> Column:
+    kind = pd.api.types.infer_dtype(values, skipna=True)
+    if kind in ("string", "mixed", "mixed-integer", "interval", "period", "time"):
+        codes, distinct = pd.factorize(values)
+        # A missing-value marker of another type, such as NaT among numbers, also reads as mixed.
+        if kind == "string" or pd.api.types.infer_dtype(distinct) == kind:
+            return labelled(codes, distinct.tolist(), "text", "alphabetical")
+        return _from_objects(np.where(codes < 0, np.array(None), values))
+    missing = pd.isna(values)
+    if kind in _NUMBER_OBJECTS or missing.all():
+        numbers = np.where(missing, np.nan, values).astype(np.float64)
+        return numbers.view(Whole) if kind.startswith("integer") else numbers
+    if kind == "boolean":
+        return logical(np.where(missing, False, values).astype(bool), missing)
+    if kind in ("date", "datetime", "datetime64"):
+        return _from_pandas(pd.to_datetime(values, utc=True).array)
+    if kind in ("timedelta", "timedelta64"):
+        return _from_pandas(pd.to_timedelta(values).array)
+    raise TypeError(f"it holds {kind} values")
+
+
+def _from_pandas(values: Any) -> Column:
+    if isinstance(values, pd.Categorical):
+        kind = "ordered" if values.ordered else "factor"
+        return labelled(values.codes, values.categories.tolist(), kind)
+    if isinstance(values, pd.arrays.ArrowExtensionArray):
+        return _from_arrow(values.__arrow_array__())  # type: ignore[attr-defined]
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.tz_convert(None)
+    if isinstance(values, pd.arrays.BooleanArray):
+        return logical(values.to_numpy(bool, na_value=False), values.isna())
+    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
+        numbers: Array = values.to_numpy(np.float64, na_value=np.nan)
+        return numbers.view(Whole) if values.dtype.kind in "iu" else numbers
+    return _from_numpy(np.asarray(values))
+
+
+def _from_arrow(values: Any) -> Column:
+    import pyarrow as pa
+
+    kind, order = "text", "alphabetical"
+    if pa.types.is_dictionary(values.type):
+        kind, order = "ordered" if values.type.ordered else "factor", "given"
+    elif "string" in str(values.type) and not pa.types.is_nested(values.type):
+        values = values.dictionary_encode()
+    else:
+        return _nullable(values.to_numpy(zero_copy_only=False), pa.types.is_integer(values.type))
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if values.dictionary.null_count:
+        return _from_arrow(values.dictionary_decode())
+    codes = values.indices.cast(pa.int32()).fill_null(-1) if values.null_count else values.indices
+    return labelled(codes.to_numpy(), values.dictionary.to_pylist(), kind, order)
+
+
+def _from_polars(values: Any) -> Column:
+    import polars as pl
+
+    kind, order = "factor", "given"
+    if values.dtype in (pl.String, pl.Categorical):
+        # A polars Categorical has no order of its own: its codes depend on the whole program.
+        kind, order = "text" if values.dtype == pl.String else "factor", "alphabetical"
+        values = values.cast(pl.Enum(values.drop_nulls().unique().cast(pl.String).sort()))
+    elif values.dtype != pl.Enum:
+        is_decimal = values.dtype == pl.Decimal
+        stored = (values.cast(pl.Float64) if is_decimal else values).to_numpy()
+        return _nullable(stored, values.dtype.is_integer())
+    codes = values.to_physical()
+    codes = codes.cast(pl.Int32).fill_null(-1) if values.null_count() else codes
+    return labelled(codes.to_numpy(), values.dtype.categories.to_list(), kind, order)
+
+
+def _nullable(values: Array, is_integer: bool) -> Column:
+    """Arrow and polars hand over integers as floats when some are missing."""
+    if is_integer and values.dtype.kind == "f":
+        return values.astype(np.float64, copy=False).view(Whole)
+    return _from_numpy(values)

@@ -1,0 +1,71 @@
+"""The one door through which the user's data, and arrays that go with it, come in."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.errors import DataError
+from regress.frames.block import Rows
+from regress.frames.cluster import DaskStream
+from regress.frames.columns import Column
+from regress.frames.files import ArrowStream, PolarsStream
+from regress.frames.intake import library_of, read_column, widened
+from regress.frames.table import Table
+
+
+def open_rows(data: Any) -> Rows:
+    library = library_of(data)
+    if library in ("dask", "dask_expr") and hasattr(data, "columns"):
+        return DaskStream(data)
+    if library == "polars" and hasattr(data, "collect"):
+        return PolarsStream(data)
+    if library == "pyarrow" and hasattr(data, "get_fragments"):
+        return ArrowStream(data)
+    return Table(data)
+
+
+def frozen_rows(data: Any) -> Rows:
+    """Rows that later edits to the user's object cannot change."""
+    rows = open_rows(data)
+    return rows.snapshot() if isinstance(rows, Table) else rows
+
+
+def in_memory(rows: Rows, what: str, instead: str) -> Table:
+    if not isinstance(rows, Table):
+        raise DataError(
+            f"{what} would need all the rows in memory, and this data is a stream. {instead}"
+        )
+    return rows
+
+
+def aligned(argument: str, values: Any, rows: Rows) -> Column:
+    """One value for each row: a pandas Series goes by its labels, all else by position."""
+    table = in_memory(rows, f"{argument} given as an array", "Give the name of a column instead.")
+    if isinstance(values, pd.Series) and table.given_index is not None:
+        index = table.index
+        if not values.index.equals(index):
+            if not values.index.is_unique or not index.isin(values.index).all():
+                raise DataError(
+                    f"the index of {argument} does not match the data's. "
+                    "To go by position, pass its .to_numpy()."
+                )
+            values = values.reindex(index)
+    if not pd.api.types.is_list_like(values) or len(values) != table.size:
+        raise DataError(
+            f"{argument} must be a column's name or have one value for each of the "
+            f"{table.size:,} rows."
+        )
+    if library_of(values) not in ("pandas", "polars", "pyarrow", "numpy"):
+        values = list(values)
+    column = widened(read_column(argument, values))
+    return column[np.arange(table.size)]  # Indexing copies, so that later edits do not reach it.
+
+
+def attached(argument: str, given: Any, rows: Rows) -> tuple[Rows, str]:
+    """Rows that also hold `given`, a column's name or a value a row, and its name in a block."""
+    if isinstance(given, str):
+        return rows.select([*rows.selected, given]), given
+    column, name = aligned(argument, given, rows), f"\0{argument}"
+    assert isinstance(rows, Table)
+    return rows.with_values(name, column), name

@@ -1,0 +1,221 @@
+"""Rows held in memory."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regress.errors import DataError, did_you_mean, first_few
+from regress.frames.block import SAMPLE_ROWS, Block, Rows, block_rows
+from regress.frames.columns import Column
+from regress.frames.intake import library_of, read_column, widened
+from regress.frames.threads import CORES, fold_in_threads, map_in_threads
+from regress.matrix import Array
+from regress.passes import Pass, Result
+
+_SMALL_ROWS = 16_384
+_SAMPLE_RUN = 32
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class Table(Rows):
+    """A pandas or polars frame, an Arrow table or a dict of columns."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = _columns_of(data) if isinstance(data, Mapping | pd.Series) else data
+        self.given_index: pd.Index[Any] | None = None
+        if isinstance(self.data, dict):
+            labels, self.full_size = list(self.data), len(next(iter(self.data.values()), ()))
+            self.given_index = _shared_index(self.data)
+        elif isinstance(data, pd.DataFrame):
+            labels, self.full_size, self.given_index = data.columns.tolist(), len(data), data.index
+        elif library_of(data) == "pyarrow" and hasattr(data, "column_names"):
+            labels, self.full_size = data.column_names, len(data)
+        elif library_of(data) == "polars" and hasattr(data, "columns"):
+            labels, self.full_size = data.columns, len(data)
+        else:
+            raise TypeError(
+                "data must be a pandas or polars frame, an Arrow table or dataset, a Dask frame "
+                f"or a dict of columns, not {type(data).__name__}."
+            )
+        self.names = [str(label) for label in labels]
+        self.labels = dict(zip(self.names, labels))
+        self.columns: dict[str, Column] = {}
+        self.added: dict[str, Column] = {}
+        self.kept: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return self.full_size if self.kept is None else len(self.kept)
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        index = pd.RangeIndex(self.full_size) if self.given_index is None else self.given_index
+        return index if self.kept is None else index.take(self.kept)
+
+    @property
+    def selected(self) -> list[str]:
+        return list(self.columns)
+
+    def snapshot(self) -> Self:
+        """The same rows, safe from later edits to the user's object."""
+        data = self.data
+        if isinstance(data, pd.DataFrame):
+            data = data.copy(deep=not _COPY_ON_WRITE or self.full_size <= _SMALL_ROWS)
+        elif isinstance(data, dict):
+            data = {name: copy.copy(values) for name, values in data.items()}
+        elif self.full_size <= _SMALL_ROWS:  # These may share memory with a NumPy array.
+            rows = np.arange(self.full_size)
+            data = data[rows] if library_of(data) == "polars" else data.take(rows)
+        elif library_of(data) == "polars":
+            data = data.clone()
+        return self._with(data=data, columns={})
+
+    def raw(self, name: str) -> Any:
+        if name not in self.labels:
+            raise DataError(f"the data has no column {name!r}.{did_you_mean(name, self.names)}")
+        check_unique(name, self.names, len(self.labels))
+        return self.data[self.labels[name]]
+
+    def select(self, names: Iterable[str]) -> Self:
+        wanted = dict.fromkeys(name for name in names if name not in self.added)
+        fresh = [(name, self.raw(name)) for name in wanted if name not in self.columns]
+        # Coding text is slow, and Arrow and polars let go of the interpreter while they do it.
+        is_slow = self.full_size > 8 * _SMALL_ROWS and sum(_is_text(raw) for _, raw in fresh) > 1
+        mapper: Any = map_in_threads if is_slow else map
+        read = dict(mapper(lambda item: (item[0], read_column(*item)), fresh))
+        return self._with(columns={name: read.get(name, self.columns.get(name)) for name in wanted})
+
+    def where(self, keep: Callable[[Block], Array]) -> Self:
+        return self.masked(self.collect(keep))
+
+    def masked(self, mask: Array) -> Self:
+        if mask.all():
+            return self
+        return self._with(kept=np.flatnonzero(mask) if self.kept is None else self.kept[mask])
+
+    def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
+        return self.with_values(name, self.collect(compute))
+
+    def with_values(self, name: str, values: Column) -> Self:
+        if self.kept is not None:  # Stored at full length, like the user's own columns.
+            places = np.zeros(self.full_size, np.intp)
+            places[self.kept] = np.arange(self.size)
+            values = values[places] if self.size else np.zeros(self.full_size, np.int8)
+        return self._with(added={**self.added, name: values})
+
+    def numbered(self) -> tuple[Self, int]:
+        return self, self.size
+
+    def size_hint(self) -> float:
+        return self.size
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        return CORES if self.size > _SMALL_ROWS else nullcontext()
+
+    def serve(self, request: Pass) -> Any:
+        if request.merge is None:
+            return request.summarise(self._sample())
+        return self._fold(request.summarise, request.merge, request.width)
+
+    def map(self, work: Callable[[Block], Result], width: int = 1) -> list[Result]:
+        return self._fold(lambda block: [work(block)], list.__add__, width)
+
+    def collect(self, work: Callable[[Block], Array], width: int = 1) -> Array:
+        """Join the arrays that `work` gives for each block, along their last axis."""
+        pieces = self.map(work, width)
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
+
+    def block(self, start: int, stop: int) -> Block:
+        rows = slice(start, stop) if self.kept is None else self.kept[start:stop]
+        return self._block(rows, start, min(stop, self.size) - start)
+
+    def to_pandas(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns as the user stored them."""
+        columns = {name: _as_pandas(self.raw(name)) for name in names}
+        if self.kept is not None:
+            columns = {name: values[self.kept] for name, values in columns.items()}
+        return pd.DataFrame(columns, index=self.index)
+
+    def _fold(
+        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
+    ) -> Result:
+        step = block_rows(width)
+        if self.size <= step:
+            return work(self.block(0, step))
+        starts = range(0, self.size, step)
+        return fold_in_threads(
+            lambda at: work(self.block(at, at + step)), merge, starts, len(starts)
+        )
+
+    def _sample(self) -> Block:
+        if self.size <= 2 * SAMPLE_ROWS:
+            return self.block(0, self.size)
+        # Short runs from all over, so that sorted data is still represented.
+        runs = np.linspace(0, self.size - _SAMPLE_RUN, SAMPLE_ROWS // _SAMPLE_RUN).astype(np.intp)
+        at = (runs[:, None] + np.arange(_SAMPLE_RUN)).ravel()
+        return self._block(at if self.kept is None else self.kept[at], 0, len(at))
+
+    def _block(self, rows: Array | slice, start: int, size: int) -> Block:
+        def labels(at: Array) -> Iterable[Any]:
+            positions = at + rows.start if isinstance(rows, slice) else rows[at]
+            index = self.given_index
+            return list((positions if index is None else index.take(positions)).tolist())
+
+        columns = {name: widened(column[rows]) for name, column in self.columns.items()}
+        for name, values in self.added.items():
+            columns[name] = values[rows]
+        return Block(columns, size, start, labels)
+
+    def _with(self, **changes: Any) -> Self:
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
+
+
+def check_unique(name: str, names: Sequence[str], distinct: int) -> None:
+    if distinct < len(names) and Counter(names)[name] > 1:
+        raise DataError(
+            f"the data has duplicate columns named {name!r}. Rename or drop all but one of them."
+        )
+
+
+def _is_text(values: Any) -> bool:
+    return "str" in str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+
+
+def _as_pandas(values: Any) -> Any:
+    if library_of(values) == "pyarrow":
+        values = values.to_pandas()
+    elif library_of(values) == "polars":
+        values = values.to_numpy()
+    return pd.Series(values, copy=False).array
+
+
+def _columns_of(mapping: Any) -> dict[Any, Any]:
+    """A dict of equally long columns; a single value stands for a column of that value."""
+    columns = {name: list(v) if isinstance(v, tuple | range) else v for name, v in mapping.items()}
+    lengths = {
+        name: len(values)
+        for name, values in columns.items()
+        if not isinstance(values, str | float | int) and pd.api.types.is_list_like(values)
+    }
+    if len(set(lengths.values())) > 1:
+        raise DataError(f"the columns differ in length: {first_few(lengths.items())}.")
+    size = next(iter(lengths.values()), 1)
+    return {
+        name: values if name in lengths else [values] * size for name, values in columns.items()
+    }
+
+
+def _shared_index(columns: dict[Any, Any]) -> "pd.Index[Any] | None":
+    indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
+    if any(not index.equals(indexes[0]) for index in indexes[1:]):
+        raise DataError(
+            "the Series in this dict have different indexes. Align them with pd.DataFrame(data)."
+        )
+    return indexes[0] if indexes else None

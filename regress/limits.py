@@ -1,0 +1,13 @@
+"""Sizes past which input is refused, before any memory is spent on it."""
+
+MAX_FORMULA_CHARACTERS = 400_000
+MAX_FORMULA_TOKENS = 100_000
+MAX_NESTING = 100
+MAX_TERMS = 20_000
+# Pairs of terms that the crossing operators of one formula may multiply out.
+MAX_CROSSINGS = 2_000_000
+MAX_COLUMNS = 20_000
+MAX_DEGREE = 100
+MAX_SEQUENCE = 1_000_000
+MAX_SPLINE_COLUMNS = 1_000
+MAX_REFITS = 20_000

@@ -1,0 +1,108 @@
+"""A block of rows of a model matrix, in which factors with many levels stay codes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Grouped(NamedTuple):
+    """The model columns `at`, whose row i is `coding[codes[i]] * values[i]`."""
+
+    codes: Array
+    values: Array | None
+    coding: Any  # A SciPy sparse array with a row for each code.
+    at: Array
+
+    def sums(self, columns: Array) -> Array:
+        """For each of the columns and each code, the sum of column times value."""
+        count = self.coding.shape[0]
+        weighted = columns if self.values is None else columns * self.values
+        sums = [np.bincount(self.codes, column, count) for column in weighted]
+        return np.reshape(sums, (len(columns), count))
+
+
+class Matrix(NamedTuple):
+    """Arrays are laid out a model column to a row, so that each column is contiguous."""
+
+    size: int
+    width: int
+    dense: Sequence[Array]  # Single columns, or stacks of them; often the user's own memory.
+    dense_at: Array
+    grouped: Sequence[Grouped] = ()
+
+    def beside(self, column: Array) -> "Matrix":
+        at = np.concatenate([self.dense_at, [self.width]])
+        return Matrix(self.size, self.width + 1, [*self.dense, column], at, self.grouped)
+
+    def packed(self, shift: Array | None = None) -> Array:
+        """The dense columns in one new array, each less its shift."""
+        packed = np.empty((len(self.dense_at), self.size))
+        row = 0
+        for piece in self.dense:
+            end = row + (len(piece) if piece.ndim == 2 else 1)
+            if shift is not None and (piece.dtype != bool or shift[row:end].any()):
+                np.subtract(piece, shift[row:end, None], out=packed[row:end])
+            else:
+                packed[row:end] = piece
+            row = end
+        return packed
+
+    def stacked(self) -> Array:
+        """The dense columns in one array, which may be shared."""
+        only = self.dense[0] if len(self.dense) == 1 else None
+        return (
+            only if only is not None and only.ndim == 2 and only.dtype == float else self.packed()
+        )
+
+    def compacted(self) -> "Matrix":
+        """The same matrix, quicker to use more than once."""
+        return self._replace(dense=[self.stacked()])
+
+    def times(self, coefficients: Array) -> Array:
+        """The transpose of `X @ coefficients`, for a vector or a matrix of coefficients."""
+        product: Array = np.dot(coefficients[self.dense_at].T, self.stacked())
+        for codes, values, coding, at in self.grouped:
+            effects = (coding @ coefficients[at]).take(codes, axis=0).T
+            product += effects if values is None else effects * values
+        return product
+
+    def transposed_times(self, columns: Array) -> Array:
+        """`X.T @ columns.T`."""
+        product = np.empty((self.width, len(columns)))
+        product[self.dense_at] = np.dot(self.stacked(), columns.T)
+        for group in self.grouped:
+            product[group.at] = group.coding.T @ group.sums(columns).T
+        return product
+
+    def magnitudes(self) -> "Matrix":
+        grouped = [
+            Grouped(codes, None if values is None else abs(values), abs(coding), at)
+            for codes, values, coding, at in self.grouped
+        ]
+        return self._replace(dense=[abs(self.stacked())], grouped=grouped)
+
+    def take(self, rows: Array | slice) -> "Matrix":
+        dense = self.stacked()
+        dense = dense[:, rows] if isinstance(rows, slice) else dense.take(rows, axis=1)
+        # Groups that share their codes must go on sharing them: it marks their product as diagonal.
+        taken = {id(group.codes): group.codes[rows] for group in self.grouped}
+        grouped = [
+            Grouped(taken[id(codes)], None if values is None else values[rows], coding, at)
+            for codes, values, coding, at in self.grouped
+        ]
+        return Matrix(dense.shape[1], self.width, [dense], self.dense_at, grouped)
+
+    def to_array(self) -> Array:
+        """Every column, spelt out in a new array."""
+        if not self.grouped:
+            return self.packed()
+        array = np.empty((self.width, self.size))
+        array[self.dense_at] = self.stacked()
+        for codes, values, coding, at in self.grouped:
+            columns = coding[codes].toarray().T
+            array[at] = columns if values is None else columns * values
+        return array

@@ -1,0 +1,318 @@
+"""What every fit can do, however its coefficients were found."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regress.design.design import Design
+from regress.design.variables import Frame
+from regress.errors import DataError, NotApplicableError, check_choice, warn
+from regress.formula.parser import formula_text
+from regress.formula.terms import Terms, update
+from regress.frames.block import Block, Rows
+from regress.frames.sources import in_memory, open_rows
+from regress.frames.stream import Stream
+from regress.frames.table import Table
+from regress.matrix import Array, Matrix
+from regress.models import curves, storage
+from regress.models.predictor import Predictor, Request, encode, linear_predictor, observe_numbers
+from regress.models.spec import Spec
+from regress.passes import Plan, Result, through
+from regress.report.summaries import Summary, coefficient_lines
+from regress.report.text import Printout
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_VERBS_OF_SOME_FITS = frozenset(
+    ["se", "confint", "vcov", "influence", "display", "sigma", "r_squared", "adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual", "deviance", "null_deviance", "penalty", "path"]
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Printout, ABC):
+    spec: Spec
+    design: Design
+    rows: Rows | None  # A snapshot of the training rows; a loaded fit has none.
+    dropped: int
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Array:
+        """A coefficient for each column, with zero for an aliased one."""
+
+    @property
+    @abstractmethod
+    def nobs(self) -> int:
+        """The number of rows used, without those of zero weight."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        pass
+
+    @abstractmethod
+    def record(self) -> dict[str, Any]:
+        """The numbers that a saved fit needs, as plain JSON values."""
+
+    @property
+    def formula(self) -> str:
+        """The formula as it was typed.
+
+        >>> fit.formula
+        'price ~ livingArea + heating'
+        """
+        return self.spec.formula
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The coefficients under R's names, with NaN for an aliased one.
+
+        >>> round(float(fit.coef["livingArea"]), 2)
+        111.17
+        """
+        return self._by_column(self._with_gaps(self.estimates))
+
+    @property
+    def fitted(self) -> "pd.Series[float]":
+        """The fitted values of the rows used, under the data's index.
+
+        >>> fit.fitted.head(2).round().tolist()
+        [106723.0, 220506.0]
+        """
+        index, (fitted, _) = self._fitted_and_residuals
+        return pd.Series(fitted, index=index, name="fitted", copy=True)
+
+    @property
+    def residuals(self) -> "pd.Series[float]":
+        """The residuals of the rows used; for `glm`, as in R, the deviance residuals.
+
+        >>> fit.residuals.head(2).round().tolist()
+        [25777.0, -39391.0]
+        """
+        index, (_, residuals) = self._fitted_and_residuals
+        return pd.Series(residuals, index=index, name="residuals", copy=True)
+
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        interval: str | None = None,
+        level: float = 0.95,
+        new_levels: str = "error",
+        aliased: str = "missing",
+        type: str = "response",
+    ) -> Any:
+        """One prediction for each row of `data`, which may be a dict of single values.
+
+        `interval` is "confidence" or "prediction". `new_levels` says what a level unseen in
+        training gives: "error", "average" or "missing". `aliased` says what a row gives that a
+        collinear fit cannot determine: "missing", or R's "zero". `type="link"` gives a `glm`'s
+        linear predictor. Lazy data gives a lazy result.
+
+        >>> fit.predict({"livingArea": 2000, "heating": "electric"}, interval="prediction").round()
+                fit      lwr       upr
+        0  228341.0  93620.0  363062.0
+        """
+        check_choice("interval", interval, (None, "confidence", "prediction"))
+        check_choice("new_levels", new_levels, ("error", "average", "missing"))
+        check_choice("aliased", aliased, ("missing", "zero"))
+        check_choice("type", type, ("response", "link"))
+        names = ["fit", "lwr", "upr"] if interval else ["fit"]
+        margin = self.margin(interval, check_level(level)) if interval else None
+        request = Request(margin, new_levels, aliased, type)
+        if data is None:
+            rows: Rows = self.used_rows("predict() without data")
+        else:
+            rows = self.design.predictors.open(open_rows(data))
+        if isinstance(rows, Stream):
+            return rows.map_lazily(partial(self.detached()._predict_chunk, names, request), names)
+        assert isinstance(rows, Table)
+        values = self._predict_table(rows, request)
+        if interval:
+            return pd.DataFrame(values.T, index=rows.index, columns=names, copy=False)
+        return pd.Series(values[0], index=rows.index, name="fit", copy=False)
+
+    def update(self, formula: Any = "~ .", data: Any = None) -> Self:
+        """A new fit, with the same settings; `.` stands for what each side was before.
+
+        >>> fit.update(". ~ . - heating + age").formula
+        'price ~ livingArea + age'
+        """
+        terms = update(self.design.terms, formula_text(formula))
+        for advice in terms.advice:
+            warn(advice)
+        spec = self.spec.with_terms(terms)
+        if data is not None:
+            refitted: Self = spec.fit(data)
+            return refitted
+        return self.refit(spec, self.training("update() without data"), terms)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a small JSON file, for `load`. It holds no training rows and no code.
+
+        >>> fit.save(folder / "fit.json")
+        """
+        storage.write(path, self.spec, self.design, self.dropped, self.record())
+
+    def plot_fit(
+        self, x: str, by: str | None = None, bins: float | None = None, ax: Any = None
+    ) -> "Figure":
+        """The data against column `x`, with a fitted curve and its band for each level of `by`.
+
+        `bins` adds the means of bins of that width. Other predictors are held at their median or
+        most common level.
+
+        >>> figure = fit.plot_fit("livingArea", by="heating", bins=200)
+        """
+        return curves.plot_fit(self, x, by, bins, ax)
+
+    def tidy(self) -> pd.DataFrame:
+        """A row for each coefficient, under broom's headings."""
+        return pd.DataFrame({"term": self.design.layout.names, "estimate": self.coef.to_numpy()})
+
+    def augment(self) -> pd.DataFrame:
+        """The formula's columns on the rows used, then what the fit says of each row.
+
+        >>> list(fit.augment())[3:]
+        ['.fitted', '.resid', '.hat', '.cooksd', '.std.resid']
+        """
+        frame = self.used_rows("augment()").to_pandas(self.design.variables.columns())
+        frame[".fitted"], frame[".resid"] = self._fitted_and_residuals[1]
+        return frame
+
+    def lines(self) -> list[str]:
+        body = coefficient_lines(self.design.layout.names, self._with_gaps(self.estimates).tolist())
+        return ["", "Call:", self.spec.call(), "", *body, ""]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _VERBS_OF_SOME_FITS:
+                raise self.not_applicable(name)
+            raise AttributeError(f"a fit has no attribute {name!r}", name=name, obj=self)
+
+    def not_applicable(self, verb: str) -> NotApplicableError:
+        return NotApplicableError(f"{verb} does not apply to a {self.spec.method.name}() fit.")
+
+    def refit(self, spec: Spec, rows: Rows, terms: Terms) -> Self:
+        with rows.exclusive():
+            fit: Any = spec.method.fit(spec, terms, rows)
+        return fit  # type: ignore[no-any-return]
+
+    def predictor(self) -> Predictor:
+        has_aliased = bool(np.isnan(self._with_gaps(self.estimates)).any())
+        return Predictor(self.design, self.estimates[:, None], [has_aliased])
+
+    def detached(self) -> Self:
+        """The fit without its rows, to be sent to the workers that hold them."""
+        return replace(self, rows=None, spec=self.spec.without_data())
+
+    def training(self, what: str) -> Rows:
+        if self.rows is None:
+            raise DataError(
+                f"{what} needs the training rows, and a loaded fit does not hold them. "
+                "Fit again with fit.update(data=...), or call predict on the data."
+            )
+        return self.rows
+
+    def used_rows(self, what: str) -> Table:
+        instead = "predict() streams its result; or fit to a part that fits in memory."
+        table = in_memory(self.training(what), what, instead)
+        return table.where(self.design.variables.complete) if self.dropped else table
+
+    def run(self, what: str, plan: Plan[Result], rows: Rows | None = None) -> Result:
+        """Run a plan whose blocks are the frames of the training rows."""
+        rows = rows or self.training(what)
+        return rows.run(through(self.design.variables.frame, plan, self.design.layout.work_width))
+
+    def per_row(self, what: str, compute: Callable[[Frame], Array]) -> tuple[Any, Array]:
+        """The index of the rows used, and what `compute` gives for them."""
+        instead = "predict() streams its result; or fit to a part that fits in memory."
+        table = in_memory(self.training(what), what, instead)
+
+        def work(block: Block) -> tuple[Array, Array]:
+            frame = self.design.variables.frame(block)
+            return frame.mask(), compute(frame)
+
+        masks, values = zip(*table.map(work, self.design.layout.work_width))
+        index = table.index[np.concatenate(masks)] if self.dropped else table.index
+        return index, np.concatenate(values, axis=-1)
+
+    def observe(self, frame: Frame) -> tuple[Array, Array | None]:
+        """The response on the scale of the fitted values, and the weights."""
+        return observe_numbers(self.design, frame)
+
+    def linear_predictor(self, frame: Frame, matrix: Matrix) -> Array:
+        return linear_predictor(self.design, frame, matrix, self.estimates)
+
+    def fitted_and_residuals(self, frame: Frame) -> Array:
+        fitted = self.linear_predictor(frame, self.design.layout.matrix(frame))
+        return np.array([fitted, self.design.numeric_response(frame) - fitted])
+
+    @cached_property
+    def _fitted_and_residuals(self) -> tuple[Any, Array]:
+        return self.per_row("a value for each row", self.fitted_and_residuals)
+
+    @cached_property
+    def _names(self) -> "pd.Index[str]":
+        return pd.Index(self.design.layout.names)
+
+    def _by_column(self, values: Array) -> "pd.Series[float]":
+        return pd.Series(values, index=self._names.view(), copy=True)
+
+    def _with_gaps(self, values: Array) -> Array:
+        return values
+
+    def _mean(self, linear: Array) -> Array:
+        return linear
+
+    def margin(self, interval: str, level: float) -> Callable[[Matrix], Array]:
+        """From model rows to the half-widths of their intervals."""
+        raise self.not_applicable(f"a {interval} interval")
+
+    def _undetermined(self, matrix: Matrix) -> Array | None:
+        return None
+
+    def _predict_chunk(self, names: list[str], request: Request, table: Table) -> pd.DataFrame:
+        values = self._predict_table(self.design.predictors.open(table), request)
+        return pd.DataFrame(values.T, index=table.index, columns=names)
+
+    def _predict_table(self, table: Any, request: Request) -> Array:
+        results = table.map(partial(self.predict_block, request), self.design.layout.work_width)
+        if undetermined := sum([count for _, count in results]):
+            warn(
+                f"the fit's columns are collinear and cannot determine {undetermined:,} of these "
+                'rows, which are given as NaN. Pass aliased="zero" for the number that R gives.'
+            )
+        return results[0][0] if len(results) == 1 else np.concatenate([r[0] for r in results], 1)
+
+    def predict_block(self, request: Request, block: Block) -> tuple[Array, int]:
+        """A row of predictions, then any bounds; and how many the fit could not determine."""
+        margin, new_levels, aliased, scale = request
+        frame = self.design.predictors.frame(block)
+        matrix, unseen = encode(self.design, frame, refuse_unseen=new_levels == "error")
+        matrix = matrix.compacted()
+        values = self.linear_predictor(frame, matrix)[None]
+        if margin is not None:
+            values = values + np.array([[0], [-1], [1]]) * margin(matrix)
+        if unseen is not None and new_levels == "missing":
+            values[:, unseen] = np.nan
+        count = 0
+        if aliased == "missing" and (undetermined := self._undetermined(matrix)) is not None:
+            count = int(np.count_nonzero(undetermined & ~np.isnan(values[0])))
+            values[:, undetermined] = np.nan
+        if scale == "response":
+            values = self._mean(values)
+        return frame.spread(values), count
+
+
+def check_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level!r}.")
+    return level

@@ -1,0 +1,64 @@
+"""From new rows to the linear predictor, for one model or for several that share columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regress.design.design import Design
+from regress.design.variables import Frame
+from regress.errors import DataError, did_you_mean, first_few
+from regress.matrix import Array, Matrix
+
+
+class Request(NamedTuple):
+    """The options of `predict`."""
+
+    margin: Callable[[Matrix], Array] | None  # From model rows to the half-widths of intervals.
+    new_levels: str
+    aliased: str = "missing"
+    scale: str = "response"
+
+
+class Encoded(NamedTuple):
+    matrix: Matrix
+    unseen: Array | None  # The rows with a level that training never met.
+
+
+def encode(design: Design, frame: Frame, refuse_unseen: bool = False) -> Encoded:
+    layout, unseen = design.layout, None
+    codes = layout.codes(frame)
+    for label, levels in layout.levels.items():
+        given: Any = frame.values[label]
+        if codes[label] is given.codes or not (rows := codes[label] == len(levels.names)).any():
+            continue
+        if refuse_unseen:
+            new = given[rows].present()
+            raise DataError(
+                f"{label} has {first_few(new)}, which the training data did not; it had "
+                f"{first_few(levels.names, 8)}.{did_you_mean(new[0], levels.names[:1000])} To go "
+                'on, pass new_levels="average" or new_levels="missing".'
+            )
+        unseen = rows if unseen is None else unseen | rows
+    return Encoded(layout.matrix(frame, codes), unseen)
+
+
+def linear_predictor(design: Design, frame: Frame, matrix: Matrix, coefficients: Array) -> Array:
+    product, offset = matrix.times(coefficients), design.offset(frame)
+    return product if offset is None else product + offset
+
+
+def observe_numbers(design: Design, frame: Frame) -> tuple[Array, Array | None]:
+    return design.numeric_response(frame), frame.weights
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Enough to score models on held-out rows, and small enough to send to a worker."""
+
+    design: Design
+    coefficients: Array  # A column for each model.
+    has_aliased: list[bool]
+    mean: Callable[[Array], Array] = np.asarray
+    observe: Callable[[Design, Frame], tuple[Array, Array | None]] = observe_numbers

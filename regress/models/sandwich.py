@@ -1,0 +1,122 @@
+"""Covariances that allow for unequal variances and for clusters, as R's sandwich package has them.
+
+Everything is summed in the basis in which the model's columns are orthonormal, where the "bread"
+of the sandwich is the identity and nothing is ill-conditioned.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from regress.design.variables import Frame
+from regress.errors import DataError, check_choice
+from regress.frames.block import Rows
+from regress.frames.groups import GroupSums, group_keys
+from regress.frames.sources import in_memory
+from regress.matrix import Array, Matrix
+from regress.passes import Plan, ask
+from regress.solve.least_squares import Solution
+
+# The power of 1 - leverage by which each kind inflates a residual.
+_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
+_NEAR_ZERO = 1e-10
+
+
+class Working(NamedTuple):
+    """A frame's rows in the fit's last least-squares problem."""
+
+    matrix: Matrix
+    weights: Array | float
+    residuals: Array
+    linear: Array
+    pearson: Array
+    deviance: Array
+    plotted: Array  # What R's first diagnostic plot shows.
+
+
+class Covariance(NamedTuple):
+    root: Array  # Its product with its own transpose is the covariance.
+    description: str | None
+
+
+def robust_covariance(
+    solution: Solution,
+    working: Callable[[Frame], Working],
+    kind: str,
+    cluster: str | None,
+    cluster_name: str,
+    rows: Rows,
+) -> Plan[Covariance]:
+    check_choice("the type of covariance", kind, _POWERS)
+    size, df, power = solution.triangle.size, solution.df_residual, _POWERS[kind]
+    if not df:
+        raise DataError("robust errors need residual degrees of freedom, and this fit has none.")
+    if cluster is None:
+        meat = yield from ask(partial(_meat, solution, working, power), np.add)
+        meat, description = meat * (size / df if kind == "HC1" else 1), kind
+    else:
+        if power:
+            in_memory(rows, f"clustered {kind}", 'Use "HC1".')
+        scores = yield from _cluster_scores(solution, working, cluster, power)
+        count = scores.shape[1]
+        if count < 2:
+            raise DataError("clustered errors need at least two clusters.")
+        adjustment = 1 if power else count / (count - 1) * ((size - 1) / df if kind == "HC1" else 1)
+        meat = scores @ scores.T * adjustment
+        description = f"{kind}, clustered by {cluster_name} ({count:,} clusters)"
+    values, vectors = np.linalg.eigh(meat)
+    return Covariance(solution.inverse @ (vectors * np.sqrt(np.maximum(values, 0))), description)
+
+
+def _meat(
+    solution: Solution, working: Callable[[Frame], Working], power: float, frame: Frame
+) -> Array:
+    rows = working(frame)
+    weights = np.broadcast_to(rows.weights, frame.size)
+    meat = np.zeros((solution.rank, solution.rank))
+    for strip, basis in solution.orthonormal(rows.matrix):
+        scores = weights[strip] * rows.residuals[strip]
+        if power:
+            free = 1 - np.einsum("ij,ij->j", basis, basis) * weights[strip]
+            if (free < _NEAR_ZERO).any():
+                raise DataError(
+                    "HC2 and HC3 are undefined here, because a row has leverage 1 (see "
+                    'influence()). Use "HC1", or merge the levels that have a single row.'
+                )
+            scores /= free**power
+        basis *= scores
+        meat += np.dot(basis, basis.T)
+    return meat
+
+
+def _cluster_scores(
+    solution: Solution, working: Callable[[Frame], Working], cluster: str, power: float
+) -> Plan[Array]:
+    def rows_of(frame: Frame) -> tuple[Array, Array, Array]:
+        """Cluster, weighted orthonormal row and weighted residual of the rows with weight."""
+        rows = working(frame)
+        keys = group_keys("cluster", frame.block.columns[cluster], frame.block, frame.mask())
+        roots = np.sqrt(np.broadcast_to(rows.weights, frame.size))
+        basis = rows.matrix.times(solution.inverse) * roots
+        used = slice(None) if roots.all() else roots > 0
+        return keys[used], basis[:, used], (roots * rows.residuals)[used]
+
+    def sums(frame: Frame) -> GroupSums:
+        keys, basis, residuals = rows_of(frame)
+        return GroupSums.of(keys, basis * residuals)
+
+    if not power:
+        return (yield from ask(sums, GroupSums.merge)).sums
+    pieces = yield from ask(lambda frame: [rows_of(frame)], list.__add__)
+    keys, basis, residuals = (np.concatenate(piece, axis=-1) for piece in zip(*pieces))
+    order = np.argsort(keys, kind="stable")
+    scores = []
+    for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        own = basis[:, members]
+        leverages, vectors = np.linalg.eigh(own @ own.T)
+        # A direction that the cluster alone determines has no residual to inflate.
+        inflation = np.where(1 - leverages > _NEAR_ZERO, 1 - leverages, np.inf) ** -power
+        scores.append(vectors @ (inflation * (vectors.T @ (own @ residuals[members]))))
+    return np.transpose(scores)

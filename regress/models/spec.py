@@ -1,0 +1,186 @@
+"""What the user asked for, and the rows that it leaves to be fitted."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from regress.design.census import Census
+from regress.design.design import label_named, predictor_labels
+from regress.design.values import numbers
+from regress.design.variables import Variables
+from regress.errors import DataError, FormulaError, did_you_mean, warn
+from regress.formula.parser import formula_text, parse_expression, parse_formula
+from regress.formula.syntax import quote_name
+from regress.formula.terms import Terms, expand
+from regress.frames.block import WEIGHTS, Block, Rows
+from regress.frames.columns import Column, Factor
+from regress.frames.sources import attached, frozen_rows
+from regress.frames.table import Table
+from regress.matrix import Array
+
+if TYPE_CHECKING:
+    from regress.models.fit import Fit
+
+Check = Callable[[Census], None]
+
+
+class Method(ABC):
+    """A way of fitting, with its options."""
+
+    name: str
+
+    @abstractmethod
+    def fit(self, spec: "Spec", terms: Terms, rows: Rows, check: Check = Census.check) -> "Fit":
+        """Fit to rows that already have the subset and the weights applied."""
+
+    def options(self) -> dict[str, Any]:
+        """As plain JSON values, from which the method can be made again."""
+        return dict(vars(self))
+
+    def arguments(self) -> list[str]:
+        """The options worth showing in the call."""
+        return []
+
+
+@dataclass(frozen=True)
+class Spec:
+    formula: str
+    method: Method
+    weights: Any = None
+    subset: Any = None
+    contrasts: Mapping[str, str] | None = None
+    env: Mapping[str, Any] | None = None
+
+    @staticmethod
+    def of(formula: object, method: Method, **options: Any) -> "Spec":
+        known = ("weights", "subset", "contrasts", "env")
+        for name in options.keys() - known:
+            raise TypeError(f"{method.name}() has no argument {name!r}.{did_you_mean(name, known)}")
+        for name in ("contrasts", "env"):
+            if not isinstance(options.get(name), Mapping | None):
+                raise TypeError(f"{name} must be a dict, keyed by name.")
+        frozen = {name: copy.copy(value) for name, value in options.items()}
+        return Spec(formula_text(formula), method, **frozen)
+
+    def fit(self, data: Any) -> Any:
+        rows = frozen_rows(data)
+        terms = self.terms(rows.names)
+        with rows.exclusive():
+            return self.method.fit(self, terms, self.weighted(self.subsetted(rows)))
+
+    def terms(self, columns: Sequence[str]) -> Terms:
+        terms = expand(self.formula, columns)
+        if terms.response is None:
+            raise FormulaError("the formula needs a response to the left of '~', as in 'y ~ x'.")
+        for advice in terms.advice:
+            warn(advice)
+        return terms
+
+    def subsetted(self, rows: Rows, teacher: Rows | None = None) -> Rows:
+        if self.weights is not None and not isinstance(self.weights, str):
+            rows = attached("weights", self.weights, rows)[0]  # While positions still line up.
+        if self.subset is None:
+            return rows
+        opened, compute = self._per_row("subset", rows, teacher)
+        return opened.where(partial(_checked_subset, compute))
+
+    def weighted(self, rows: Rows, teacher: Rows | None = None) -> Rows:
+        if self.weights is None:
+            return rows
+        if isinstance(self.weights, str):
+            rows, compute = self._per_row("weights", rows, teacher)
+        else:
+            compute = partial(_column, WEIGHTS)
+        return rows.with_column(WEIGHTS, partial(_checked_weights, compute))
+
+    def _per_row(
+        self, argument: str, rows: Rows, teacher: Rows | None
+    ) -> tuple[Rows, Callable[[Block], Column]]:
+        given = getattr(self, argument)
+        if not isinstance(given, str):
+            rows, name = attached(argument, given, rows)
+            return rows, partial(_column, name)
+        if given not in rows.names and given.replace(".", "_").isidentifier():
+            hint = did_you_mean(given, rows.names)
+            raise DataError(f"{argument} names {given!r}, which is not a column.{hint}")
+        node = parse_expression(quote_name(given) if given in rows.names else given)
+        variables = Variables.bind([node], rows.names, self.env)
+        rows = rows.select([*rows.selected, *variables.columns()])
+        teacher = rows if teacher is None else teacher.select(variables.columns())
+        return rows, partial(_only_value, teacher.run(variables.learned(isinstance(rows, Table))))
+
+    def call(self) -> str:
+        response, predictors = parse_formula(self.formula)
+        arguments = [f"formula = {response.text if response else ''} ~ {predictors.text}"]
+        arguments += self.method.arguments()
+        for name in ("subset", "weights"):
+            if (given := getattr(self, name)) is not None:
+                arguments.append(f"{name} = {given if isinstance(given, str) else '<values>'}")
+        return f"{self.method.name}({', '.join(arguments)})"
+
+    def short_call(self) -> str:
+        return f"{self.method.name}({', '.join([self.formula, *self.method.arguments()])})"
+
+    def with_terms(self, terms: Terms) -> "Spec":
+        """The same settings for another formula, less the contrasts of factors that it lacks."""
+        used = predictor_labels([terms])
+        kept = {n: c for n, c in (self.contrasts or {}).items() if label_named(n, used) in used}
+        return replace(self, formula=terms.source, contrasts=kept)
+
+    def without_data(self) -> "Spec":
+        """For a file or a worker: per-row values become an empty mark that some were given."""
+        marks = {
+            name: ()
+            for name in ("subset", "weights")
+            if not isinstance(getattr(self, name), str | None)
+        }
+        return replace(self, env=None, **marks)  # type: ignore[arg-type]
+
+    def labelled_by(self, index: "pd.Index[Any] | None") -> "Spec":
+        """Per-row values under the labels of the rows that they were given for."""
+        labelled = {
+            name: pd.Series(np.asarray(given), index=index)
+            for name in ("subset", "weights")
+            if not isinstance(given := getattr(self, name), str | pd.Series | None)
+            and index is not None
+        }
+        return replace(self, **labelled)  # type: ignore[arg-type]
+
+
+def check_tolerance(tol: float) -> None:
+    if not 0 <= tol < 1:
+        raise ValueError(f"tol must be from 0 to below 1; got {tol!r}.")
+
+
+def _column(name: str, block: Block) -> Column:
+    return block.columns[name]
+
+
+def _only_value(variables: Variables, block: Block) -> Any:
+    return next(iter(variables.evaluate(block).values()))
+
+
+def _checked_subset(compute: Callable[[Block], Column], block: Block) -> Array:
+    mask = compute(block)
+    if not isinstance(mask, Factor) or mask.kind != "logical":
+        raise DataError('subset must be true or false for each row, as in subset="age < 50".')
+    return mask.codes > 0
+
+
+def _checked_weights(compute: Callable[[Block], Column], block: Block) -> Array:
+    try:
+        weights = numbers(compute(block))
+    except DataError as error:
+        raise DataError(f"weights: {error}") from None
+    if (bad := (weights < 0) | (weights == np.inf)).any():
+        raise DataError(
+            f"weights are negative or infinite in {block.describe(bad)}. "
+            "Use zero to leave a row out."
+        )
+    return weights

@@ -1,0 +1,1 @@
+"""Plain records to text, HTML and figures."""

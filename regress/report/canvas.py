@@ -1,0 +1,61 @@
+"""What every figure shares: the colours, the axes, literal labels and crowded scatters."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from regress.errors import import_extra
+from regress.matrix import Array
+from regress.report.text import one_line
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+MARKERS = "osD^vP*X"
+_MOST_POINTS = 4000
+_CELLS = 160
+
+
+def new_figure(
+    rows: int, columns: int, size: tuple[float, float], ax: Any = None
+) -> tuple[Any, Any]:
+    """A figure and its axes in a flat list; or, given an axis, its figure and that axis."""
+    if ax is not None:
+        return ax.figure, [ax]
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    figure, axes = pyplot.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+    for axis in axes.flat:
+        axis.spines[["top", "right"]].set_visible(False)
+    if "inline" in pyplot.get_backend():
+        pyplot.close(figure)  # Jupyter shows the returned figure, and would show an open one twice.
+    return figure, list(axes.flat)
+
+
+def literal(text: object, width: int = 70) -> str:
+    """The user's text, shortened, and safe from being read as mathematics."""
+    shown = one_line(" ".join(str(text).split()))
+    lines = textwrap.wrap(shown, width, max_lines=2, placeholder=" ...")
+    return "\n".join(lines).replace("$", r"\$")
+
+
+def scatter(ax: Any, x: Array, y: Array, colour: str, strength: float = 1.0) -> None:
+    """A crowd is drawn as one dot for each occupied spot, darker for more rows, so no outlier is lost."""
+    finite = np.isfinite(x) & np.isfinite(y)
+    if not finite.all():
+        x, y = x[finite], y[finite]
+    if len(x) <= _MOST_POINTS:
+        alpha = strength * (0.8 if len(x) < 200 else 0.35)
+        ax.scatter(x, y, s=20 if len(x) < 200 else 10, color=colour, alpha=alpha, linewidths=0)
+        return
+    across, up = (
+        ((v - v.min()) * ((_CELLS - 1) / (np.ptp(v) or 1))).astype(np.intp) for v in (x, y)
+    )
+    cells = across * _CELLS + up
+    counts, example = np.bincount(cells), np.zeros(_CELLS**2, np.intp)
+    example[cells] = np.arange(len(cells))
+    occupied = np.flatnonzero(counts)
+    shades = (3.999 * np.log(counts[occupied]) / np.log(counts.max() + 1)).astype(int)
+    for shade, alpha in enumerate([0.3, 0.4, 0.6, 0.9]):
+        rows = example[occupied[shades == shade]]
+        style = {"markersize": 3, "markeredgewidth": 0, "alpha": alpha * strength}
+        ax.plot(x[rows], y[rows], "o", color=colour, rasterized=True, **style)

@@ -1,0 +1,139 @@
+"""R's four diagnostic plots."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from regress.matrix import Array
+from regress.report.canvas import COLOURS, literal, new_figure, scatter
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LABELLED = 3
+_SMOOTHED_ROWS = 3000
+
+
+class Diagnostics(NamedTuple):
+    title: str
+    is_linear: bool
+    rank: int
+    labels: Any
+    fitted: Array
+    residuals: Array
+    leverage: Array
+    standardised: Array
+    cooks: Array
+
+
+def draw_diagnostics(rows: Diagnostics) -> "Figure":
+    figure, (first, second, third, fourth) = new_figure(2, 2, (9.5, 7.5))
+    figure.suptitle(literal(rows.title, 100), fontsize="medium")
+    fitted = "Fitted values" if rows.is_linear else "Linear predictor"
+    kind = "Standardised residuals" if rows.is_linear else "Standardised deviance residuals"
+    size = abs(rows.standardised)
+
+    _panel(first, rows.fitted, rows.residuals, rows.labels, abs(rows.residuals))
+    first.axhline(0, color="grey", linestyle=":", linewidth=1)
+    residuals = "Residuals" if rows.is_linear else "Pearson residuals"
+    first.set(title="Residuals vs Fitted", xlabel=fitted, ylabel=residuals)
+
+    _quantile_panel(second, rows)
+    second.set(title="Q-Q Residuals", xlabel="Theoretical quantiles", ylabel=kind)
+
+    _panel(third, rows.fitted, np.sqrt(size), rows.labels, size)
+    third.set(title="Scale-Location", xlabel=fitted, ylabel=f"√|{kind}|", ylim=(0, None))
+
+    _panel(fourth, rows.leverage, rows.standardised, rows.labels, rows.cooks)
+    _cook_contours(fourth, rows.rank)
+    fourth.set(title="Residuals vs Leverage", xlabel="Leverage", ylabel=kind)
+    fourth.locator_params(axis="x", nbins=5)
+    drawn: Figure = figure
+    return drawn
+
+
+def _panel(ax: Any, x: Array, y: Array, labels: Any, extremity: Array) -> None:
+    scatter(ax, x, y, COLOURS[0])
+    ax.plot(*_smooth(x, y), color=COLOURS[1], linewidth=1.5)
+    rows = _most(extremity)
+    _label(ax, x[rows], y[rows], labels[rows])
+
+
+def _quantile_panel(ax: Any, rows: Diagnostics) -> None:
+    values = np.sort(rows.standardised[np.isfinite(rows.standardised)])
+    count = len(values)
+    if not count:
+        return
+    offset = 3 / 8 if count <= 10 else 1 / 2
+    expected = scipy.special.ndtri((np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset))
+    scatter(ax, expected, values, COLOURS[0])
+    quartiles = zip(scipy.special.ndtri([0.25, 0.75]), np.quantile(values, [0.25, 0.75]))
+    ax.axline(*quartiles, color="grey", linestyle=":", linewidth=1)
+    extreme = _most(abs(rows.standardised))
+    ranks = np.searchsorted(values, rows.standardised[extreme])
+    _label(ax, expected[ranks], values[ranks], rows.labels[extreme])
+
+
+def _cook_contours(ax: Any, rank: int) -> None:
+    right, heights = ax.get_xlim()[1], ax.get_ylim()
+    leverage = np.linspace(right / 200, min(right, 0.999), 200)
+    for distance, style in ((0.5, "--"), (1, "-.")):
+        bound = np.sqrt(distance * rank * (1 - leverage) / leverage)
+        if bound[-1] < max(map(abs, heights)):
+            line = {"color": "grey", "linestyle": style, "linewidth": 1}
+            ax.plot(leverage, bound, label=f"Cook's distance {distance}", **line)
+            ax.plot(leverage, -bound, **line)
+            ax.legend(fontsize="small", frameon=False, loc="lower left")
+    ax.set(xlim=(0, right), ylim=heights)
+
+
+def _most(values: Array) -> Array:
+    values = np.nan_to_num(values, nan=-1.0)
+    rows = np.argpartition(-values, min(_LABELLED, len(values)) - 1)[:_LABELLED]
+    return np.asarray(rows[values[rows] >= 0])
+
+
+def _label(ax: Any, x: Array, y: Array, labels: Any) -> None:
+    middle = np.mean(ax.get_xlim())
+    placed: list[Array] = []
+    for across, up, label in zip(x, y, labels):
+        spot = ax.transLimits.transform((across, up))
+        crowded = sum(
+            abs(spot - other)[0] < 0.15 and abs(spot - other)[1] < 0.05 for other in placed
+        )
+        placed.append(spot)
+        is_right = across > middle
+        ax.annotate(
+            literal(label, 20),
+            (across, up),
+            (-4 if is_right else 4, -10 * crowded),
+            textcoords="offset points",
+            horizontalalignment="right" if is_right else "left",
+            fontsize="small",
+        )
+
+
+def _smooth(x: Array, y: Array) -> tuple[Array, Array]:
+    """A robust local line through the nearest two thirds of a sample of the points."""
+    rows = np.random.default_rng(0).choice(len(x), min(len(x), _SMOOTHED_ROWS), replace=False)
+    rows = rows[np.isfinite(x[rows]) & np.isfinite(y[rows])]
+    x, y = x[rows], y[rows]
+    if len(x) < 5 or not np.ptp(x):
+        return x[:0], y[:0]
+    grid = np.linspace(x.min(), x.max(), 40)
+    offsets = (x - grid[:, None]) / np.ptp(x)
+    reach = np.quantile(abs(offsets), 2 / 3, axis=1, keepdims=True) + 1e-9
+    nearness = np.clip(1 - abs(offsets / reach) ** 3, 0, 1) ** 3
+    trust = np.ones(len(x))
+    for _ in range(3):
+        weights = nearness * trust + 1e-12
+        weights /= weights.sum(axis=1, keepdims=True)
+        centre = (weights * offsets).sum(axis=1)
+        centred = offsets - centre[:, None]
+        curve = weights @ y - centre * ((weights * centred) @ y) / (
+            (weights * centred**2).sum(1) + 1e-6
+        )
+        errors = abs(y - np.interp(x, grid, curve))
+        trust = np.clip(1 - (errors / (6 * np.median(errors) or 1)) ** 2, 0, 1) ** 2
+    return grid, curve

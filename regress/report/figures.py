@@ -1,0 +1,121 @@
+"""The figures of a fit against one predictor, of a penalty's path, and of a comparison."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regress.matrix import Array
+from regress.report.canvas import COLOURS, MARKERS, literal, new_figure, scatter
+
+
+class Curve(NamedTuple):
+    name: str
+    x: Array
+    y: Array
+    grid: Array
+    band: Array  # The fitted values on the grid, then any lower and upper bounds.
+    means: tuple[Array, Array] | None
+
+
+def draw_fit(
+    curves: list[Curve],
+    x: str,
+    y: str,
+    by: str | None,
+    ticks: list[str],
+    is_date: bool,
+    held: list[str],
+    ax: Any,
+) -> Any:
+    figure, (ax,) = new_figure(1, 1, (7.5, 4.8), ax)
+    keys: dict[str, Any] = {}
+    for number, (curve, colour, marker) in enumerate(zip(curves, COLOURS, MARKERS)):
+        dodge = (number - (len(curves) - 1) / 2) * 0.6 / len(curves) if ticks else 0
+        jitter = (
+            np.random.default_rng(0).uniform(-0.2, 0.2, len(curve.x)) / len(curves) if ticks else 0
+        )
+        scatter(ax, curve.x + dodge + jitter, curve.y, colour, strength=0.6)
+        centre, *bounds = curve.band
+        if ticks:
+            spread = abs(np.array(bounds) - centre) if bounds else None
+            style = {"markeredgecolor": "black", "ecolor": "black", "capsize": 4, "zorder": 4}
+            line = ax.errorbar(
+                curve.grid + dodge, centre, spread, fmt=marker, color=colour, **style
+            )
+        else:
+            dashes = ["-", "--", "-.", ":"][number % 4]
+            colour = colour if by else COLOURS[1]
+            (line,) = ax.plot(curve.grid, centre, dashes, color=colour, linewidth=2, zorder=4)
+            if bounds:
+                ax.fill_between(curve.grid, *bounds, color=colour, alpha=0.2, linewidth=0, zorder=3)
+        keys[f"{by} = {curve.name}" if by else "Fit"] = line
+        if curve.means:
+            style = {"markeredgecolor": "black", "markersize": 6, "zorder": 5}
+            (dots,) = ax.plot(*curve.means, marker, color=colour, **style)
+            keys[f"binned means{f', {curve.name}' if by else ''}"] = dots
+    if ticks:
+        ax.set_xticks(range(len(ticks)), [literal(tick, 20) for tick in ticks])
+        ax.tick_params(axis="x", labelrotation=90 * (len(ticks) > 8))
+    if is_date:
+        ax.xaxis_date()
+    notes = ["Fit with 95% confidence band" if len(curves[0].band) > 1 else "Fit"]
+    notes += [f"typical values of {', '.join(held)}"] * bool(held)
+    ax.set(xlabel=literal(x), ylabel=literal(y, 45))
+    ax.set_title(literal(", at ".join(notes), 80), fontsize="medium")
+    if len(keys) > 1:
+        corner = "upper left" if curves[0].band[0, 0] < curves[0].band[0, -1] else "upper right"
+        ax.legend(keys.values(), [literal(key, 40) for key in keys], frameon=False, loc=corner)
+    return figure
+
+
+def draw_path(
+    title: str,
+    names: Sequence[str],
+    penalties: Array,
+    slopes: Array,
+    chosen: float,
+    curve: Array | None,
+) -> Any:
+    figure, axes = new_figure(1, 1 + (curve is not None), (11 if curve is not None else 7, 4.5))
+    figure.suptitle(literal(title, 100), fontsize="medium")
+    nearest = int(np.argmin(abs(penalties - chosen)))
+    ranked = np.lexsort([-abs(slopes[:, -1]), -abs(slopes[:, nearest])])
+    named, others = ranked[:6], ranked[6:]
+    axes[0].plot(penalties, slopes[others].T, color="lightgrey", linewidth=0.8)
+    lines = [axes[0].plot(penalties, slopes[at], color=c)[0] for at, c in zip(named, COLOURS)]
+    axes[0].legend(lines, [literal(names[at], 30) for at in named], fontsize="small", frameon=False)
+    axes[0].set(title="Coefficient path", ylabel="Coefficient of the standardised column")
+    if curve is not None:
+        errors, spread = curve
+        axes[1].plot(penalties, np.sqrt(errors), color=COLOURS[0])
+        bounds = np.sqrt(np.maximum(errors - spread, 0)), np.sqrt(errors + spread)
+        axes[1].fill_between(penalties, *bounds, color=COLOURS[0], alpha=0.2, linewidth=0)
+        axes[1].set(title="Cross-validation, ± one standard error", ylabel="RMSE")
+    for ax in axes:
+        ax.set(xscale="log", xlabel="Penalty (dashed: this fit's)")
+        if chosen:
+            ax.axvline(chosen, color="black", linestyle="--", linewidth=1)
+    return figure
+
+
+def draw_comparison(table: pd.DataFrame, best: object, metric: str, ax: Any) -> Any:
+    figure, (ax,) = new_figure(1, 1, (8, min(1.6 + 0.42 * len(table), 30)), ax)
+    places = np.arange(len(table))
+    scores = [name for name in table if name != "SE"]
+    for number, (name, colour, marker) in enumerate(zip(scores, COLOURS, MARKERS)):
+        spread = table["SE"] if name == "Validation" and "SE" in table else None
+        label = name if spread is None else f"{name} ± SE"
+        dodge = (number - (len(scores) - 1) / 2) * 0.15
+        ax.errorbar(table[name], places + dodge, xerr=spread, fmt=marker, color=colour, label=label)
+    ax.set_yticks(places, [literal(name, 40) for name in table.index])
+    chosen = list(table.index).index(best)
+    ax.axhspan(chosen - 0.45, chosen + 0.45, color="0.92", zorder=0, label="Best")
+    ax.set(xlabel=literal(metric), ylim=(len(table) - 0.5, -0.5))
+    values = table[scores].to_numpy()
+    if values.min() > 0 and values.max() > 20 * values.min():  # One overfit would flatten the rest.
+        ax.set_xscale("log")
+    ax.grid(axis="x", color="0.88")
+    ax.legend(frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 1))
+    return figure

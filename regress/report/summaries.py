@@ -1,0 +1,183 @@
+"""A summary is data; its `lines` lay it out as R does."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regress.matrix import Array
+from regress.numerals import format_as, format_number, format_numbers
+from regress.report.text import (
+    Printout,
+    coefficient_table,
+    general,
+    left_aligned,
+    named_values,
+    p_values,
+    right_aligned,
+    significant,
+    with_na,
+)
+
+QUARTILE_NAMES = ["Min", "1Q", "Median", "3Q", "Max"]
+
+
+class Residuals(NamedTuple):
+    """The quartiles of the residuals or, for a very small sample, each one under its row's label."""
+
+    names: list[str]
+    values: list[float]
+
+
+class FTest(NamedTuple):
+    value: float
+    numerator_df: int
+    denominator_df: int
+    p_value: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Printout):
+    call: str
+    names: Sequence[str]
+    headings: Sequence[str]
+    table: Array  # A row for each name, under the headings.
+    dropped: int
+    notes: list[str]
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The printed table of estimates; as in R, without the aliased ones."""
+        frame = pd.DataFrame(self.table, index=self.names, columns=self.headings, copy=True)
+        return frame[~np.isnan(self.table[:, 0])]
+
+    def _coefficient_lines(self) -> list[str]:
+        if not self.names:
+            return ["No Coefficients"]
+        aliased = int(np.isnan(self.table[:, 0]).sum())
+        title = f" ({aliased} not defined because of singularities)" * bool(aliased)
+        table = coefficient_table(self.names, self.headings, self.table.tolist())
+        return ["Coefficients:" + title, *table]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LinearSummary(Summary):
+    residuals: Residuals
+    is_weighted: bool
+    sigma: float
+    df_residual: int
+    r_squared: float
+    adj_r_squared: float
+    f_statistic: FTest | None
+
+    def lines(self) -> list[str]:
+        lines = ["", "Call:", self.call, "", "Weighted " * self.is_weighted + "Residuals:"]
+        lines += [*self._residual_lines(), "", *self._coefficient_lines(), "", *self.notes]
+        lines.append(
+            f"Residual standard error: {significant(self.sigma)} "
+            f"on {self.df_residual} degrees of freedom"
+        )
+        lines += missingness(self.dropped)
+        if test := self.f_statistic:
+            p_value = p_values([test.p_value], 4)[0].replace("NaN", "NA")
+            lines += [
+                f"Multiple R-squared:  {general(self.r_squared)},\t"
+                f"Adjusted R-squared:  {general(self.adj_r_squared)} ",
+                f"F-statistic: {general(test.value)} on {test.numerator_df} and "
+                f"{test.denominator_df} DF,  p-value: {p_value}",
+            ]
+        return [*lines, ""]
+
+    def _residual_lines(self) -> list[str]:
+        names, values = self.residuals
+        if not self.df_residual:
+            count = int((~np.isnan(self.table[:, 0])).sum())
+            return [f"ALL {count} residuals are 0: no residual degrees of freedom!"]
+        if self.df_residual > 5 and (largest := max(map(abs, values))):
+            # Digits that are negligible beside the largest residual would only widen the line.
+            decimals = math.floor(max(0, 5 - math.log10(largest)) + 0.5)
+            values = [round(value, decimals) for value in values]
+        return named_values(names, format_numbers(values, 4))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GeneralizedSummary(Summary):
+    family: str
+    dispersion: float
+    null_deviance: float
+    df_null: int
+    deviance: float
+    df_residual: int
+    aic: float
+    iterations: int
+
+    def lines(self) -> list[str]:
+        deviances = right_aligned(format_numbers([self.null_deviance, self.deviance], 5))
+        degrees = right_aligned([str(self.df_null), str(self.df_residual)])
+        return [
+            *["", "Call:", self.call, "", *self.notes, *[""] * bool(self.notes)],
+            *self._coefficient_lines(),
+            "",
+            f"(Dispersion parameter for {self.family} family taken to be "
+            f"{format_number(self.dispersion, 7)})",
+            "",
+            f"    Null deviance: {deviances[0]}  on {degrees[0]}  degrees of freedom",
+            f"Residual deviance: {deviances[1]}  on {degrees[1]}  degrees of freedom",
+            *missingness(self.dropped),
+            f"AIC: {with_na([self.aic], 5)[0]}",
+            "",
+            f"Number of Fisher Scoring iterations: {self.iterations}",
+            "",
+        ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PenalisedSummary(Summary):
+    def lines(self) -> list[str]:
+        values = self.table[:, 0].tolist()
+        cells = [format_number(value, 4) if value else "." for value in values]
+        columns = left_aligned(["", *self.names]), right_aligned([*self.headings, *cells])
+        table = map(" ".join, zip(*columns))
+        ending = [*self.notes, *missingness(self.dropped), ""]
+        return ["", "Call:", self.call, "", "Coefficients:", *table, "", *ending]
+
+
+@dataclass(frozen=True, repr=False)
+class Display(Printout):
+    """The short summary of R's arm package."""
+
+    call: str
+    names: Sequence[str]
+    estimates: Sequence[float]
+    errors: Sequence[float]
+    digits: int
+    footer: list[str]
+
+    def lines(self) -> list[str]:
+        numbers = [*self.estimates, *self.errors]
+        cells = right_aligned([decimals(value, self.digits) for value in numbers])
+        columns = [
+            left_aligned(["", *self.names]),
+            left_aligned(["coef.est", *cells[: len(self.names)]]),
+            left_aligned(["coef.se", *cells[len(self.names) :]]),
+        ]
+        return [self.call, *map(" ".join, zip(*columns)), "---", *self.footer]
+
+
+def decimals(value: float, digits: int) -> str:
+    return format_as(round(value, digits) + 0.0, f".{digits}f")
+
+
+def coefficient_lines(names: Sequence[str], values: Sequence[float]) -> list[str]:
+    """The body of R's `print(fit)`."""
+    if not names:
+        return ["No coefficients"]
+    return ["Coefficients:", *named_values(names, with_na(values, 4), gap=2)]
+
+
+def missingness(dropped: int) -> list[str]:
+    line = f"  ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"
+    return [line] if dropped else []

@@ -1,0 +1,1 @@
+"""Choosing among models: `split`, `compare`, `cross_validate` and `step`."""

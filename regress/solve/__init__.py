@@ -1,0 +1,1 @@
+"""Arrays only: the triangular factor that merges over blocks, and the solvers on it."""

@@ -1,0 +1,100 @@
+"""Ridge and lasso coefficients from a triangle whose first column is the constant."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from regress.errors import DataError, import_extra
+from regress.matrix import Array
+from regress.solve.triangle import Triangle, column_norms
+
+PATH_LENGTH = 100
+_CONSTANT = 1e-10  # A column counts as constant if it varies by less than this share of its size.
+
+
+class Standardised(NamedTuple):
+    """A small problem with the same solutions: minimise |y - xb|^2 / 2 plus the penalty."""
+
+    x: Array
+    y: Array
+    varying: Array  # The columns, after the constant, that `x` holds.
+    scales: Array
+    means: Array  # Of every column and of y; zero without an intercept.
+
+    @staticmethod
+    def of(triangle: Triangle, has_intercept: bool) -> "Standardised":
+        root = triangle.root / abs(triangle.root[0, 0])
+        # Below its first row, the triangle is that of the centred columns.
+        scales = column_norms(root[1:, 1:-1])
+        varying = np.flatnonzero(scales > _CONSTANT * abs(root[0, 1:-1]))
+        means = root[0, 1:] / root[0, 0] * has_intercept
+        rows = root[int(has_intercept) :]
+        return Standardised(
+            rows[:, 1 + varying] / scales[varying], rows[:, -1], varying, scales, means
+        )
+
+    def penalties(self, kind: str, size: int) -> Array:
+        """From a penalty that leaves next to nothing to one that changes next to nothing."""
+        if kind == "ridge":
+            return np.geomspace(1e3 * max(len(self.varying), 1), min(1e-4, 0.1 / size), PATH_LENGTH)
+        top = abs(self.x.T @ self.y).max(initial=0) or 1.0
+        return np.geomspace(top, top * (1e-4 if size > len(self.varying) else 1e-2), PATH_LENGTH)
+
+    def solve(self, kind: str, penalties: Array) -> Array:
+        """A column of coefficients in the original units, constant first, for each penalty."""
+        slopes = np.zeros((len(self.scales), len(penalties)))
+        if self.x.size and self.y.any():
+            solver = _ridge if kind == "ridge" else _lasso
+            slopes[self.varying] = (
+                solver(self.x, self.y, penalties) / self.scales[self.varying, None]
+            )
+        return np.vstack([self.means[-1] - self.means[:-1] @ slopes, slopes]) + 0.0
+
+
+def _ridge(x: Array, y: Array, penalties: Array) -> Array:
+    left, values, right = np.linalg.svd(x, full_matrices=False)
+    real = values > 1e-12 * values[0]
+    shrunk = values[real, None] / (values[real, None] ** 2 + penalties)
+    return np.asarray(right[real].T @ (shrunk * (left.T @ y)[real, None]))
+
+
+def _lasso(x: Array, y: Array, penalties: Array) -> Array:
+    solvers = import_extra("sklearn.linear_model", "lasso")
+    unit = float(np.linalg.norm(y))  # The solver's thresholds are absolute.
+    gram, products = x.T @ x, x.T @ y / unit
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The result is checked below instead.
+        knots, _, path = solvers.lars_path_gram(
+            products * _LARS_SCALE, gram, n_samples=1, method="lasso",
+            alpha_min=penalties.min() / unit * _LARS_SCALE, max_iter=50 * len(gram) + 500,
+        )  # fmt: skip
+    # Between its knots, the path is exactly linear.
+    wanted = penalties / unit
+    slopes = np.array([np.interp(-wanted, -knots / _LARS_SCALE, row / _LARS_SCALE) for row in path])
+    slopes[abs(slopes) < 1e-13] = 0
+    for at in np.flatnonzero(_violation(gram, products, slopes, wanted) > 1e-9):
+        slopes[:, at] = _descend(solvers, x, y / unit, wanted[at], slopes[:, max(at - 1, 0)])
+        if _violation(gram, products, slopes[:, [at]], wanted[[at]]) > 1e-6:
+            raise DataError("the lasso did not converge. Take out nearly collinear terms.")
+    return np.asarray(slopes * unit)
+
+
+_LARS_SCALE = 1e6
+
+
+def _violation(gram: Array, products: Array, slopes: Array, penalties: Array) -> Array:
+    """How far each column of slopes is from the conditions that characterise the minimum."""
+    pull = products[:, None] - gram @ slopes
+    excess = np.where(slopes == 0, abs(pull) - penalties, abs(pull - penalties * np.sign(slopes)))
+    return np.asarray(excess.max(axis=0))
+
+
+def _descend(solvers: object, x: Array, y: Array, penalty: float, start: Array) -> Array:
+    """Coordinate descent: slow on correlated columns, but untroubled by exact ties."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        path = solvers.lasso_path(  # type: ignore[attr-defined]
+            x, y, alphas=[penalty / len(y)], coef_init=start.copy(), tol=1e-11, max_iter=200_000
+        )
+    return np.asarray(path[1][:, 0])
