@@ -48,7 +48,8 @@ def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
             "Df": df.astype(int),
             "Pr(>Chisq)": _chi_square(statistic, df),
         }
-        return pd.DataFrame(columns, index=names)
+        table = pd.DataFrame(columns, index=names)
+        return table if type == 2 else table[["Df", "Chisq", "Pr(>Chisq)"]]
     return _variance_table(fit, names, np.where(df > 0, losses, _NAN), df)[
         ["Sum Sq", "Df", "F value", "Pr(>F)"]
     ]

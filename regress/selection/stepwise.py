@@ -40,16 +40,20 @@ def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str
     while True:
         drops = _droppable(terms, lower) if direction != "forward" else []
         adds = _addable(terms, upper) if direction != "backward" else []
-        moves = [("-", term) for term in drops] + [("+", term) for term in adds]
-        scored = [(*search.score(_moved(terms, upper, *move)), move) for move in moves]
+        scored = [(*search.score(terms, without=term), ("-", term)) for term in drops]
+        scored += [(*search.score(_with(terms, upper, term)), ("+", term)) for term in adds]
         # As in R, a term that adds no column goes first, and is never brought in.
         idle = [option for option in scored if option[1] == rank and option[2][0] == "-"]
         better = [option for option in scored if option[1] != rank and option[0] < score - 1e-7]
         if not (idle or better):
-            chosen: Any = search.fit(terms)
-            return chosen  # type: ignore[no-any-return]
-        score, rank, (sign, term) = idle[-1] if idle else min(better, key=lambda option: option[0])
+            break
+        _, _, (sign, term) = idle[-1] if idle else min(better, key=lambda option: option[0])
         terms = update(terms, f"~ . {sign} {upper.written(term)}")
+        last, (score, rank) = score, search.score(terms)
+        if score >= last + 1e-7:  # The model's coding changed with its terms, and for the worse.
+            break
+    chosen: Any = search.fit(terms)
+    return chosen  # type: ignore[no-any-return]
 
 
 class _Search:
@@ -72,10 +76,11 @@ class _Search:
             k = 2 if k.lower() == "aic" else math.log(self.largest.nobs)
         self.k = k
 
-    def score(self, terms: Terms) -> tuple[float, int]:
-        if (columns := self._columns(terms)) is not None:
+    def score(self, terms: Terms, without: Term | None = None) -> tuple[float, int]:
+        """As in R, a term is dropped by taking its columns away, without recoding the others."""
+        if (columns := self._columns(terms, without)) is not None:
             ((rss, rank),) = self.largest.deviances([columns])
-        elif isinstance(fit := self.fit(terms), LinearFit):
+        elif isinstance(fit := self.fit(_less(terms, without)), LinearFit):
             rss, rank = fit.deviance, fit.rank
         else:
             return fit.aic + (self.k - 2) * fit.rank, fit.rank
@@ -92,11 +97,13 @@ class _Search:
         solution = solve(largest.solution.triangle.select(columns), spec.method.tol)
         return LinearFit(spec, design, self.rows, largest.dropped, solution, largest.weights)
 
-    def _columns(self, terms: Terms) -> list[int] | None:
+    def _columns(self, terms: Terms, without: Term | None = None) -> list[int] | None:
         layout = self.largest.design.layout
         if not isinstance(self.largest, LinearFit):
             return None
         coded = code_terms(terms, layout.shapes)
+        if without is not None:
+            del coded[terms.intercept + terms.terms.index(without)]
         is_held = all(frozenset(term) in layout.by_variables for term in coded)
         return layout.columns_of(coded) if is_held else None
 
@@ -145,9 +152,11 @@ def _addable(terms: Terms, upper: Terms) -> list[Term]:
     return [term for own, term in absent.items() if not any(other < own for other in absent)]
 
 
-def _moved(terms: Terms, upper: Terms, sign: str, term: Term) -> Terms:
-    """Enough of the changed model to score it, without writing and reading its formula."""
-    if sign == "+":
-        variables = terms.variables | {name: upper.variables[name] for name in term}
-        return terms._replace(terms=sorted([*terms.terms, term], key=len), variables=variables)
+def _with(terms: Terms, upper: Terms, term: Term) -> Terms:
+    """Enough of the larger model to score it, without writing and reading its formula."""
+    variables = terms.variables | {name: upper.variables[name] for name in term}
+    return terms._replace(terms=sorted([*terms.terms, term], key=len), variables=variables)
+
+
+def _less(terms: Terms, term: Term | None) -> Terms:
     return terms._replace(terms=[other for other in terms.terms if other != term])

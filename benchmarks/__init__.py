@@ -1,0 +1,1 @@
+"""Timings of regress beside its peers. `make bench` runs them all."""

@@ -1,0 +1,32 @@
+"""python -m benchmarks [section ...]"""
+
+import os
+import platform
+import sys
+import warnings
+from importlib.metadata import version
+
+from benchmarks import calls, fitting, models, selection, streams
+
+SECTIONS = {
+    "headline": fitting.headline,
+    "small": fitting.small,
+    "neighbours": fitting.neighbours,
+    "scaling": fitting.scaling,
+    "selection": selection.run,
+    "models": models.run,
+    "streams": streams.run,
+    "calls": calls.run,
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    chosen = sys.argv[1:] or list(SECTIONS)
+    if unknown := set(chosen) - set(SECTIONS):
+        sys.exit(f"unknown sections {sorted(unknown)}; the choices are {list(SECTIONS)}")
+    packages = "numpy scipy pandas polars polars-ds statsmodels pyfixest glum scikit-learn".split()
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}")
+    print(", ".join(f"{name} {version(name)}" for name in packages))
+    for name in chosen:
+        print(f"\n## {name}", flush=True)
+        SECTIONS[name]()

@@ -1,0 +1,86 @@
+"""Time contenders in turn, check that they agree, and print ratios and peak memory."""
+
+import ctypes
+import gc
+import re
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+
+ROUNDS = 7
+SECONDS_EACH = 3.0
+# BLAS and OpenMP threads spin for a while after a call, which would tax the next contender.
+SETTLING_SECONDS = 0.15
+
+
+def status_mb(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def first_call(run):
+    """The answer, and how far resident memory rose (on Linux; elsewhere NaN)."""
+    if not Path("/proc/self/clear_refs").exists():
+        return run(), np.nan
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status_mb("VmRSS")
+    return run(), status_mb("VmHWM") - before
+
+
+def seconds(run, repeats):
+    time.sleep(SETTLING_SECONDS)
+    start = time.perf_counter()
+    for _ in range(repeats):
+        run()
+    return (time.perf_counter() - start) / repeats
+
+
+def measure(contenders, rounds=ROUNDS):
+    """Each contender's answer, median time and memory. A slow one gets fewer rounds."""
+    answers, memory, first = {}, {}, {}
+    for name, run in contenders.items():
+        start = time.perf_counter()
+        answers[name], memory[name] = first_call(run)
+        first[name] = time.perf_counter() - start
+    times = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, run in contenders.items():
+            if first[name] > 3 * SECONDS_EACH:
+                times[name] = [first[name]]
+            elif sum(times[name]) < SECONDS_EACH:
+                repeats = max(1, int(0.03 / min(times[name], default=1)))
+                times[name].append(getattr(run, "seconds", None) or seconds(run, repeats))
+                if hasattr(run, "seconds"):  # R keeps its own clock.
+                    run()
+    return answers, {name: statistics.median(t) for name, t in times.items()}, memory
+
+
+def same_numbers(mine, theirs, tolerance):
+    """Peers order their coefficients in their own ways, and some give no standard errors."""
+    return all(
+        np.shape(a) == np.shape(b)
+        and np.allclose(np.sort(a), np.sort(b), tolerance, tolerance * np.abs(a).max())
+        for a, b in zip(*[[np.ravel(part) for part in side] for side in (mine, theirs)])
+    )
+
+
+def race(title, contenders, target=None, tolerance=1e-6, rounds=ROUNDS):
+    """A contender gives a tuple of arrays. `target` is a peer and the ratio to reach."""
+    contenders = {name: run for name, run in contenders.items() if run}
+    answers, times, memory = measure(contenders, rounds)
+    print(f"\n{title}")
+    for name, taken in times.items():
+        line = f"  {name:<26}{taken * 1e3:>12,.3f} ms"
+        line += " " * 10 if hasattr(contenders[name], "seconds") else f"{memory[name]:>7,.0f} MB"
+        if name != "regress":
+            ratio = taken / times["regress"]
+            line += f"{ratio:>9.1f}x"
+            if target and target[0] == name:
+                line += f"  target {target[1]}x: {'met' if ratio >= target[1] else 'MISSED'}"
+            if not same_numbers(answers["regress"], answers[name], tolerance):
+                line += "  ANSWERS DIFFER"
+        print(line, flush=True)
+    return times
