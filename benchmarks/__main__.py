@@ -24,7 +24,17 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or list(SECTIONS)
     if unknown := set(chosen) - set(SECTIONS):
         sys.exit(f"unknown sections {sorted(unknown)}; the choices are {list(SECTIONS)}")
-    packages = "numpy scipy pandas polars polars-ds statsmodels pyfixest glum scikit-learn".split()
+    packages = [
+        "numpy",
+        "scipy",
+        "pandas",
+        "polars",
+        "polars-ds",
+        "statsmodels",
+        "pyfixest",
+        "glum",
+        "scikit-learn",
+    ]
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}")
     print(", ".join(f"{name} {version(name)}" for name in packages))
     for name in chosen:

@@ -73,7 +73,9 @@ def small():
         "regress, with a first fit": "import regress; regress.lm('y ~ 1', {'y': [1, 2]}).summary()",
         "statsmodels": "import statsmodels.formula.api",
     }.items():
-        script = f"import pandas, time; t = time.perf_counter(); {code}; print(time.perf_counter() - t)"
+        script = (
+            f"import pandas, time; t = time.perf_counter(); {code}; print(time.perf_counter() - t)"
+        )
         taken = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(5)]
         print(f"  {name:<26}{np.median(taken) * 1e3:>12,.0f} ms")
 
@@ -102,7 +104,11 @@ def neighbours():
     gaps = data.assign(x3=data.x3.where(data.index % 20 > 0))
     beside_polars_ds(title + "5% missing", gaps, null_policy="skip")
 
-    for rows, columns, correlation in ((800_000, 40, 0.9), (100_000, 300, 0.5), (800_000, 40, 0.9999)):
+    for rows, columns, correlation in (
+        (800_000, 40, 0.9),
+        (100_000, 300, 0.5),
+        (800_000, 40, 0.9999),
+    ):
         data = frames.numeric(rows, columns, correlation, mean=20)
         title = f"{rows:,} rows, {columns} numbers with mean 20 and correlation {correlation}"
         beside_polars_ds(title, data, additive(data))
@@ -128,4 +134,6 @@ def scaling():
         sizes: dict[int, pd.DataFrame] = {count: make(count) for count in (rows, 10 * rows)}
         times = measure({n: ours(formula(data), data) for n, data in sizes.items()}, rounds=3)[1]
         once, tenfold = times.values()
-        print(f"{title}: {once * 1e3:,.0f} ms, and {tenfold / once:.1f} times that for ten times the rows")
+        print(
+            f"{title}: {once * 1e3:,.0f} ms, and {tenfold / once:.1f} times that for ten times the rows"
+        )

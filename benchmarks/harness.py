@@ -3,13 +3,13 @@
 import ctypes
 import gc
 import re
-import statistics
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 
-ROUNDS = 7
+ROUNDS = 5
 SECONDS_EACH = 3.0
 # BLAS and OpenMP threads spin for a while after a call, which would tax the next contender.
 SETTLING_SECONDS = 0.15
@@ -30,16 +30,17 @@ def first_call(run):
     return run(), status_mb("VmHWM") - before
 
 
-def seconds(run, repeats):
+def seconds(run, repeats, tries):
+    """A second try, straight after the first, finds its memory already mapped."""
     time.sleep(SETTLING_SECONDS)
-    start = time.perf_counter()
-    for _ in range(repeats):
-        run()
-    return (time.perf_counter() - start) / repeats
+    return (
+        min(timeit.repeat(run, "gc.enable()", number=repeats, repeat=tries, globals={"gc": gc}))
+        / repeats
+    )
 
 
 def measure(contenders, rounds=ROUNDS):
-    """Each contender's answer, median time and memory. A slow one gets fewer rounds."""
+    """Each contender's answer, best time and memory. A slow one gets fewer rounds."""
     answers, memory, first = {}, {}, {}
     for name, run in contenders.items():
         start = time.perf_counter()
@@ -50,12 +51,14 @@ def measure(contenders, rounds=ROUNDS):
         for name, run in contenders.items():
             if first[name] > 3 * SECONDS_EACH:
                 times[name] = [first[name]]
+            elif hasattr(run, "seconds"):  # R keeps its own clock.
+                if sum(times[name]) < SECONDS_EACH:
+                    run()
+                    times[name].append(run.seconds)
             elif sum(times[name]) < SECONDS_EACH:
                 repeats = max(1, int(0.03 / min(times[name], default=1)))
-                times[name].append(getattr(run, "seconds", None) or seconds(run, repeats))
-                if hasattr(run, "seconds"):  # R keeps its own clock.
-                    run()
-    return answers, {name: statistics.median(t) for name, t in times.items()}, memory
+                times[name].append(seconds(run, repeats, 2 if first[name] < SECONDS_EACH else 1))
+    return answers, {name: min(taken) for name, taken in times.items()}, memory
 
 
 def same_numbers(mine, theirs, tolerance):

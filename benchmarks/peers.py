@@ -38,18 +38,23 @@ def with_statsmodels(formula, data):
 
 def with_pyfixest(formula, data):
     def run():
-        fit = pyfixest.feols(in_python(formula), data, vcov="iid", copy_data=False, store_data=False)
+        fit = pyfixest.feols(
+            in_python(formula), data, vcov="iid", copy_data=False, store_data=False
+        )
         return fit.coef(), fit.se()
 
     return run
 
 
-def with_polars_ds(columns, data, **options):
+def with_polars_ds(columns, data, weights=None, **options):
     """It has no formulas, so it is given ready expressions and a ready polars frame."""
-    frame = pl.from_pandas(data)
+    frame, target = pl.from_pandas(data), pl.col("y")
+    if weights:  # Its own weights option fails on polars 2, so the rows are scaled for it.
+        root = pl.col(weights).sqrt()
+        columns, target = [root, *[column * root for column in columns]], target * root
 
     def run():
-        report = polars_ds.lin_reg_report(*columns, target="y", add_bias=True, **options)
+        report = polars_ds.lin_reg_report(*columns, target=target, add_bias=not weights, **options)
         table = frame.select(report.alias("report")).unnest("report")
         return table["beta"].to_numpy(), table["std_err"].to_numpy()
 

@@ -67,7 +67,9 @@ def run():
         few = files[:5]
         for source in SOURCES:
             small, large = peak_mb(source, few), peak_mb(source, files)
-            print(f"Peak memory, {source}: {small:.0f} MB at 10,000,000 rows, {large:.0f} MB at 100,000,000")
+            print(
+                f"Peak memory, {source}: {small:.0f} MB at 10,000,000 rows, {large:.0f} MB at 100,000,000"
+            )
         readers = {
             "Arrow dataset": (ds.dataset, lambda: read_through(ds.dataset(files).to_batches())),
             "polars LazyFrame": (
@@ -76,7 +78,9 @@ def run():
             ),
             "Dask frame": (
                 dd.read_parquet,
-                lambda: read_through(dd.read_parquet(files).map_partitions(pd.DataFrame.head).compute()),
+                lambda: read_through(
+                    dd.read_parquet(files).map_partitions(pd.DataFrame.head).compute()
+                ),
             ),
         }
         for source, (open_files, read) in readers.items():

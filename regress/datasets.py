@@ -28,4 +28,7 @@ def saratoga() -> pd.DataFrame:
     # A wheel carries the data inside the package; a checkout has it alongside.
     folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
     houses = pd.read_csv(folder / "saratoga_houses.csv").rename(columns={"newConstruction": "new"})
-    return houses.astype({name: pd.CategoricalDtype(levels) for name, levels in _LEVELS.items()})
+    types = {name: pd.CategoricalDtype(levels) for name, levels in _LEVELS.items()}
+    return houses.astype(
+        types
+    ).copy()  # Copying joins the columns' storage, which is quicker to use.

@@ -4,7 +4,7 @@ import difflib
 import importlib
 import inspect
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from itertools import islice
 from types import ModuleType
 
@@ -67,7 +67,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+    if not (isinstance(value, Hashable) and value in choices):
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{argument} must be one of {listed}; got {value!r}.")
 

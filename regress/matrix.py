@@ -40,15 +40,15 @@ class Matrix(NamedTuple):
 
     def packed(self, shift: Array | None = None) -> Array:
         """The dense columns in one new array, each less its shift."""
-        packed = np.empty((len(self.dense_at), self.size))
+        packed = _padded(len(self.dense_at), self.size)
         row = 0
         for piece in self.dense:
-            end = row + (len(piece) if piece.ndim == 2 else 1)
-            if shift is not None and (piece.dtype != bool or shift[row:end].any()):
-                np.subtract(piece, shift[row:end, None], out=packed[row:end])
+            at = slice(row, row + len(piece)) if piece.ndim == 2 else row
+            if shift is None or not np.count_nonzero(shift[at]):
+                packed[at] = piece
             else:
-                packed[row:end] = piece
-            row = end
+                np.subtract(piece, shift[at, None], out=packed[at])
+            row += len(piece) if piece.ndim == 2 else 1
         return packed
 
     def stacked(self) -> Array:
@@ -78,6 +78,17 @@ class Matrix(NamedTuple):
             product[group.at] = group.coding.T @ group.sums(columns).T
         return product
 
+    def dense_products(self) -> Array:
+        """The dense columns' products with one another."""
+        dense = self.stacked()
+        whole = dense.base
+        is_padded = whole is not None and whole.shape == (_round_up(len(dense)), self.size)
+        if whole is None or not is_padded or whole.ctypes.data != dense.ctypes.data:
+            whole = dense
+        # Unlike `@`, np.dot releases the interpreter lock however small the result is.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(np.dot(whole, whole.T)[: len(dense), : len(dense)])
+
     def magnitudes(self) -> "Matrix":
         grouped = [
             Grouped(codes, None if values is None else abs(values), abs(coding), at)
@@ -106,3 +117,14 @@ class Matrix(NamedTuple):
             columns = coding[codes].toarray().T
             array[at] = columns if values is None else columns * values
         return array
+
+
+def _round_up(columns: int) -> int:
+    return -(-columns // 4) * 4
+
+
+def _padded(columns: int, size: int) -> Array:
+    """BLAS multiplies columns four at a time; a few columns of zeros beat a ragged edge."""
+    whole = np.empty((_round_up(columns), size))
+    whole[columns:] = 0
+    return whole[:columns]

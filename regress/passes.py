@@ -64,6 +64,9 @@ def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -
 
 def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:
     """Run several plans in as many passes as the longest of them needs."""
+    if len(plans) == 1:
+        ((key, plan),) = plans.items()
+        return {key: (yield from plan)}
     results: dict[Key, Result] = {}
     waiting: dict[Key, Pass] = {}
     summaries: dict[Key, Any] = dict.fromkeys(plans)

@@ -116,7 +116,9 @@ def test_inference(case):
 
 @each(ANSWERS["steps"])
 def test_step(case):
-    start = fitted({"formula": case["start"], "frame": "main", "weights": None, "link": None} | case)
+    start = fitted(
+        {"formula": case["start"], "frame": "main", "weights": None, "link": None} | case
+    )
     chosen = step(start, case["scope"], case["direction"], case["k"])
     assert list(chosen.coef.index) == case["names"]
     assert chosen.aic == approx(case["aic"], rel=1e-9)

@@ -67,6 +67,9 @@ class Levels:
             return factor.codes
         return factor.codes_in(self.positions, len(self.names))
 
+    def may_be_unseen(self, factor: Factor) -> bool:
+        return factor.levels != self.names and not self.positions.keys() >= set(factor.levels)
+
     def coding(self, full: bool) -> Coding:
         count = len(self.names)
         kind, base, how_many = self.contrast

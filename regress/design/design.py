@@ -100,7 +100,7 @@ def learn_shapes(
     count = partial(Census.of, labels)
     plans: dict[str, Plan[Any]] = {"census": ask(count, Census.merge)}
     guessed = None
-    if size > 2 * SAMPLE_ROWS:
+    if size > 16 * SAMPLE_ROWS:
         sample = yield from through(variables.frame, glance(count))
         if sample.looks_whole():
             guessed = sample.frozen(_chosen(contrasts, sample))

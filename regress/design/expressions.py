@@ -168,7 +168,8 @@ def is_taught(expression: Expression, states: States) -> bool:
 def find_gaps(value: Value) -> Array | None:
     """The rows that are missing or infinite, or None if there are none."""
     if isinstance(value, Factor):
-        return value.codes < 0 if len(value) and value.codes.min() < 0 else None
+        missing = value.codes < 0
+        return missing if np.count_nonzero(missing) else None
     flat = value.columns.ravel() if isinstance(value, Basis) else value
     if flat.dot(flat) < np.inf:  # The quickest look at every number.
         return None

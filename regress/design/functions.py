@@ -90,7 +90,18 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(operators.log, settings={"base": number}),
     **{
         name: Function(getattr(np, name))
-        for name in ["log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "trunc"]
+        for name in [
+            "log2",
+            "log10",
+            "log1p",
+            "exp",
+            "expm1",
+            "sqrt",
+            "abs",
+            "sign",
+            "floor",
+            "trunc",
+        ]
         + ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
     },
     **{

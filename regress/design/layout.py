@@ -116,7 +116,7 @@ class Layout:
                 return value.columns if isinstance(value, Basis) else np.asarray(value)
             if use not in made:
                 levels, given = self.levels[use[0]], codes[use[0]]
-                any_unseen = given is not value.codes and len(levels.names) in given
+                any_unseen = levels.may_be_unseen(value)
                 made[use] = levels.dense(self.codings[use], given, any_unseen)
             return made[use]
 

@@ -1,6 +1,5 @@
 """The type that each column had at training, and the one check that all later rows pass."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,8 @@ def conform(block: Block, schema: Schema) -> Block:
 
 def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> Column:
     if kind in ("text", "factor", "ordered"):
-        factor = replace(as_factor(column), kind=kind)  # type: ignore[arg-type]
+        given = as_factor(column)
+        factor = Factor(given.codes, given.levels, kind, given.order)  # type: ignore[arg-type]
         return factor.led_by(levels) if levels and factor.levels != levels else factor
     if found in ("text", "factor", "ordered") and isinstance(column, Factor):
         if is_missing(column).all():
@@ -72,6 +72,8 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
             column = values
         else:
             raise _mismatch(name, kind, f"text such as {first_few(column.present(), 3)}")
+    if (found, kind) == ("integer", "number"):
+        return np.asarray(column)
     values = numbers(column)
     if (kind == "date") != (found == "date") and not np.isnan(values).all():
         raise _mismatch(name, kind, "dates" if found == "date" else "plain numbers")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,6 +88,11 @@ class Variables:
         names = (name for e in self.expressions.values() for name in e.columns(with_statistics))
         return list(dict.fromkeys(names))
 
+    @cached_property
+    def needed(self) -> list[str]:
+        """The columns that are still read once the statistics are frozen."""
+        return self.columns(with_statistics=False)
+
     def only(self, labels: Iterable[str]) -> "Variables":
         return replace(self, expressions={label: self.expressions[label] for label in labels})
 
@@ -100,7 +105,7 @@ class Variables:
 
     def open(self, rows: Rows) -> Rows:
         """New rows, with the columns that these variables need."""
-        needed = self.columns(with_statistics=False)
+        needed = self.needed
         for name in set(needed).difference(rows.names):
             hint = missing_column_hint(name, list(rows.names)) if len(rows.names) > 1 else ""
             raise DataError(f"the new data has no column named {name!r}.{hint}")

@@ -17,6 +17,7 @@ _NOT_FORMULA_OPERATORS = {"!", "&", "&&", "<", "<=", ">", ">=", "==", "!=", "%%"
 
 class Terms(NamedTuple):
     source: str
+    text: str  # The formula as R would print it.
     response: Node | None
     intercept: bool
     terms: list[Term]
@@ -67,6 +68,7 @@ def expand(source: str, columns: Sequence[str]) -> Terms:
     ]
     return Terms(
         source,
+        f"{response.text if response else ''} ~ {predictors.text}",
         response,
         algebra.intercept,
         terms,

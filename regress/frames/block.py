@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from regress import blas
 from regress.errors import first_few
 from regress.frames.columns import Column
 from regress.matrix import Array
@@ -71,14 +72,15 @@ class Rows(ABC):
         """Carry out one pass."""
 
     def run(self, plan: Plan[Result]) -> Result:
-        return drive(plan, self.serve)
+        with self.using_cores():
+            return drive(plan, self.serve)
 
     def count(self) -> int:
         return self.numbered()[1]
 
-    def exclusive(self) -> AbstractContextManager[object]:
-        """Keep other threads from changing BLAS's settings, and so the last bits of a result."""
-        return nullcontext()
+    def using_cores(self) -> AbstractContextManager[object]:
+        """Around a whole job, so that BLAS's threads stay asleep between its passes."""
+        return blas.single_threaded()
 
     def size_hint(self) -> float:
         """An upper bound on the number of rows that takes no reading."""
@@ -90,4 +92,6 @@ def block_rows(width: int) -> int:
 
     This depends on nothing about the machine, so every machine adds up the same blocks.
     """
-    return int(min(max(2**20 // max(width, 1) // 1024 * 1024, 2048), 2**16))
+    # With hundreds of columns the overhead, which is for each column, outweighs the cache.
+    rows = max(2**20 // max(width, 1), min(2**23 // max(width, 1), 2**14))
+    return min(max(rows // 1024 * 1024, 2048), 2**16)

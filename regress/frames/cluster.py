@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from regress import blas
 from regress.frames.files import reading
 from regress.frames.stream import Reading, Stream
 from regress.frames.table import Table
-from regress.frames.threads import progress, single_threaded_blas
+from regress.frames.threads import progress
 
 _FAN_IN = 8
 
@@ -77,7 +78,7 @@ def _compute(root: Any, ticks: list[Any]) -> Any:
                 bar.update(key in keys)
 
             keys = {tick.key for tick in ticks}
-            with single_threaded_blas(), Callback(posttask=count):
+            with blas.single_threaded(), Callback(posttask=count):
                 return dask.compute(root, *ticks)[0]
         from distributed import as_completed
 

@@ -42,6 +42,9 @@ class Factor:
     def __getitem__(self, rows: Array | slice) -> "Factor":
         return Factor(self.codes[rows], self.levels, self.kind, self.order, self.contrast)
 
+    def copy(self) -> "Factor":
+        return Factor(self.codes.copy(), self.levels, self.kind, self.order, self.contrast)
+
     def per_row(self, per_level: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
         """Spread one value for each level over the rows."""
         return np.array([*per_level, missing], dtype=dtype).take(self.codes)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from regress.errors import DataError
-from regress.frames.columns import Column, Days, Factor, Whole, labelled, logical
+from regress.frames.columns import Column, Days, Factor, Whole, code_type, labelled, logical
 from regress.matrix import Array
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
@@ -22,15 +23,15 @@ def library_of(value: object) -> str:
 
 
 def read_column(name: str, values: Any) -> Column:
-    if isinstance(values, pd.Series | pd.Index):
-        values = values.array
     try:
-        if isinstance(values, pd.api.extensions.ExtensionArray):
-            return _from_pandas(values)
         if isinstance(values, np.ndarray):
             return _from_numpy(values)
         if isinstance(values, list):
             return _from_list(values)
+        if isinstance(values, ExtensionArray):
+            return _from_pandas(values)
+        if isinstance(values, pd.Series | pd.Index):
+            return _from_pandas(values.array)
         return _from_polars(values) if library_of(values) == "polars" else _from_arrow(values)
     except TypeError as error:
         raise DataError(
@@ -138,18 +139,26 @@ def _from_arrow(values: Any) -> Column:
 def _from_polars(values: Any) -> Column:
     import polars as pl
 
-    kind, order = "factor", "given"
-    if values.dtype in (pl.String, pl.Categorical):
-        # A polars Categorical has no order of its own: its codes depend on the whole program.
-        kind, order = "text" if values.dtype == pl.String else "factor", "alphabetical"
-        values = values.cast(pl.Enum(values.drop_nulls().unique().cast(pl.String).sort()))
-    elif values.dtype != pl.Enum:
-        is_decimal = values.dtype == pl.Decimal
-        stored = (values.cast(pl.Float64) if is_decimal else values).to_numpy()
-        return _nullable(stored, values.dtype.is_integer())
+    if values.dtype == pl.String:
+        names = values.drop_nulls().unique().sort()
+        return labelled(
+            _physical(values.cast(pl.Enum(names))), names.to_list(), "text", "alphabetical"
+        )
+    if values.dtype == pl.Enum:
+        return labelled(_physical(values), values.dtype.categories.to_list(), "factor")
+    if values.dtype == pl.Categorical:
+        # Its codes belong to the whole program, so they give its levels no order.
+        used = values.unique().drop_nulls().sort()
+        places = np.full(int(_physical(used).max(initial=0)) + 2, -1, code_type(len(used)))
+        places[_physical(used)] = np.arange(len(used))
+        return labelled(places[_physical(values)], used.to_list(), "factor", "alphabetical")
+    stored = (values.cast(pl.Float64) if values.dtype == pl.Decimal else values).to_numpy()
+    return _nullable(stored, values.dtype.is_integer())
+
+
+def _physical(values: Any) -> Array:
     codes = values.to_physical()
-    codes = codes.cast(pl.Int32).fill_null(-1) if values.null_count() else codes
-    return labelled(codes.to_numpy(), values.dtype.categories.to_list(), kind, order)
+    return np.asarray((codes.cast(int).fill_null(-1) if values.null_count() else codes).to_numpy())
 
 
 def _nullable(values: Array, is_integer: bool) -> Column:

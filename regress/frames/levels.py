@@ -18,6 +18,7 @@ _PLAIN_LETTERS = str.maketrans(
     {"ß": "ss\u0304", "æ": "ae\u0304", "œ": "oe\u0304", "ø": "o\u0338", "ł": "l\u0338"}
     | {"đ": "d\u0338", "ð": "d\u0304"}
 )
+_NO_ROWS = np.arange(0)
 
 
 def alphabetical(text: str) -> tuple[Any, ...]:
@@ -48,9 +49,9 @@ class Tally(NamedTuple):
         else:
             counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=count + 1)[1:]
         if weights is None:
-            return Tally(factor[np.arange(0)], counts, counts)
+            return Tally(factor[_NO_ROWS], counts, counts)
         mass = np.bincount(np.add(codes, 1, dtype=np.intp), weights, count + 1)[1:]
-        return Tally(factor[np.arange(0)], counts, mass)
+        return Tally(factor[_NO_ROWS], counts, mass)
 
     def merge(self, other: "Tally") -> "Tally":
         if self.factor.levels == other.factor.levels:

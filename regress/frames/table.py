@@ -9,17 +9,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from regress import blas
 from regress.errors import DataError, did_you_mean, first_few
 from regress.frames.block import SAMPLE_ROWS, Block, Rows, block_rows
 from regress.frames.columns import Column
 from regress.frames.intake import library_of, read_column, widened
-from regress.frames.threads import CORES, fold_in_threads, map_in_threads
+from regress.frames.threads import fold_in_threads, map_in_threads
 from regress.matrix import Array
 from regress.passes import Pass, Result
 
 _SMALL_ROWS = 16_384
+_SAMPLED_FROM = 2 * SAMPLE_ROWS
 _SAMPLE_RUN = 32
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+# Skips building a Series for each column, which would be most of the time of a small prediction.
+_STORED_COLUMN = getattr(pd.DataFrame, "_get_column_array", None)
 
 
 class Table(Rows):
@@ -42,8 +46,9 @@ class Table(Rows):
                 "data must be a pandas or polars frame, an Arrow table or dataset, a Dask frame "
                 f"or a dict of columns, not {type(data).__name__}."
             )
-        self.names = [str(label) for label in labels]
-        self.labels = dict(zip(self.names, labels))
+        self.names = list(map(str, labels))
+        self.labels = labels
+        self.positions = dict(zip(self.names, range(len(labels))))
         self.columns: dict[str, Column] = {}
         self.added: dict[str, Column] = {}
         self.kept: Array | None = None
@@ -65,30 +70,38 @@ class Table(Rows):
         """The same rows, safe from later edits to the user's object."""
         data = self.data
         if isinstance(data, pd.DataFrame):
-            data = data.copy(deep=not _COPY_ON_WRITE or self.full_size <= _SMALL_ROWS)
+            data = data.copy(deep=not _COPY_ON_WRITE)
         elif isinstance(data, dict):
             data = {name: copy.copy(values) for name, values in data.items()}
-        elif self.full_size <= _SMALL_ROWS:  # These may share memory with a NumPy array.
-            rows = np.arange(self.full_size)
-            data = data[rows] if library_of(data) == "polars" else data.take(rows)
         elif library_of(data) == "polars":
             data = data.clone()
         return self._with(data=data, columns={})
 
     def raw(self, name: str) -> Any:
-        if name not in self.labels:
+        if name not in self.positions:
             raise DataError(f"the data has no column {name!r}.{did_you_mean(name, self.names)}")
-        check_unique(name, self.names, len(self.labels))
-        return self.data[self.labels[name]]
+        check_unique(name, self.names, len(self.positions))
+        at = self.positions[name]
+        if _STORED_COLUMN and isinstance(self.data, pd.DataFrame):
+            return _STORED_COLUMN(self.data, at)
+        return self.data[self.labels[at]]
 
     def select(self, names: Iterable[str]) -> Self:
-        wanted = dict.fromkeys(name for name in names if name not in self.added)
-        fresh = [(name, self.raw(name)) for name in wanted if name not in self.columns]
+        columns = {name: self.columns.get(name) for name in names if name not in self.added}
+        fresh = [name for name, column in columns.items() if column is None]
         # Coding text is slow, and Arrow and polars let go of the interpreter while they do it.
-        is_slow = self.full_size > 8 * _SMALL_ROWS and sum(_is_text(raw) for _, raw in fresh) > 1
-        mapper: Any = map_in_threads if is_slow else map
-        read = dict(mapper(lambda item: (item[0], read_column(*item)), fresh))
-        return self._with(columns={name: read.get(name, self.columns.get(name)) for name in wanted})
+        is_slow = self.full_size > _SMALL_ROWS and sum(_is_coded(self.raw(n)) for n in fresh) > 1
+        columns.update(
+            zip(fresh, map_in_threads(self._read, fresh) if is_slow else map(self._read, fresh))
+        )
+        return self._with(columns=columns)
+
+    def _read(self, name: str) -> Column:
+        column = read_column(name, self.raw(name))
+        if self.full_size > _SMALL_ROWS:
+            return column
+        # A frame may share memory with an array that the user can edit; a small one is copied.
+        return widened(column.copy())
 
     def where(self, keep: Callable[[Block], Array]) -> Self:
         return self.masked(self.collect(keep))
@@ -114,8 +127,8 @@ class Table(Rows):
     def size_hint(self) -> float:
         return self.size
 
-    def exclusive(self) -> AbstractContextManager[object]:
-        return CORES if self.size > _SMALL_ROWS else nullcontext()
+    def using_cores(self) -> AbstractContextManager[object]:
+        return blas.single_threaded() if self.size > _SAMPLED_FROM else nullcontext()
 
     def serve(self, request: Pass) -> Any:
         if request.merge is None:
@@ -146,14 +159,15 @@ class Table(Rows):
     ) -> Result:
         step = block_rows(width)
         if self.size <= step:
-            return work(self.block(0, step))
+            with self.using_cores():
+                return work(self.block(0, step))
         starts = range(0, self.size, step)
         return fold_in_threads(
             lambda at: work(self.block(at, at + step)), merge, starts, len(starts)
         )
 
     def _sample(self) -> Block:
-        if self.size <= 2 * SAMPLE_ROWS:
+        if self.size <= _SAMPLED_FROM:
             return self.block(0, self.size)
         # Short runs from all over, so that sorted data is still represented.
         runs = np.linspace(0, self.size - _SAMPLE_RUN, SAMPLE_ROWS // _SAMPLE_RUN).astype(np.intp)
@@ -166,7 +180,10 @@ class Table(Rows):
             index = self.given_index
             return list((positions if index is None else index.take(positions)).tolist())
 
-        columns = {name: widened(column[rows]) for name, column in self.columns.items()}
+        if size == self.full_size <= _SMALL_ROWS and isinstance(rows, slice):
+            columns = dict(self.columns)
+        else:
+            columns = {name: widened(column[rows]) for name, column in self.columns.items()}
         for name, values in self.added.items():
             columns[name] = values[rows]
         return Block(columns, size, start, labels)
@@ -184,8 +201,9 @@ def check_unique(name: str, names: Sequence[str], distinct: int) -> None:
         )
 
 
-def _is_text(values: Any) -> bool:
-    return "str" in str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+def _is_coded(values: Any) -> bool:
+    stored = str(getattr(values, "dtype", getattr(values, "type", "")))
+    return "str" in stored.lower() or stored == "Categorical"
 
 
 def _as_pandas(values: Any) -> Any:
@@ -198,6 +216,8 @@ def _as_pandas(values: Any) -> Any:
 
 def _columns_of(mapping: Any) -> dict[Any, Any]:
     """A dict of equally long columns; a single value stands for a column of that value."""
+    if all([type(value) in (float, int, str) for value in mapping.values()]):
+        return {name: [value] for name, value in mapping.items()}
     columns = {name: list(v) if isinstance(v, tuple | range) else v for name, v in mapping.items()}
     lengths = {
         name: len(values)

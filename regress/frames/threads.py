@@ -1,39 +1,17 @@
-"""Work on every core, with the results in order and BLAS kept to one thread meanwhile."""
+"""Work on every core, with the results in order."""
 
-import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
+
+from regress import blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# BLAS's thread count is one setting for the whole process. Large fits take turns at it, which
-# costs nothing, since each of them uses every core.
-CORES = threading.RLock()
 PROGRESS_DELAY_SECONDS = 2.0
-
-
-@cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, found only once loaded.)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[int]:
-    """Yields the number of threads to use instead, which respects the user's own BLAS limit."""
-    with CORES:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        allowed = [library.num_threads for library in _blas().lib_controllers]
-        with _blas().limit(limits=1):
-            yield min([cores or 1, *allowed])
 
 
 def fold_in_threads(
@@ -43,8 +21,8 @@ def fold_in_threads(
     total: int | None,
 ) -> Result:
     """Merge `work(item)` from left to right, so that timing never changes the bits."""
-    with single_threaded_blas() as threads, progress(total, "block") as bar:
-        pool = ThreadPoolExecutor(threads, thread_name_prefix="regress")
+    with blas.single_threaded() as threads, progress(total, "block") as bar:
+        pool = ThreadPoolExecutor(threads, "regress")
         try:
             results = _in_order(pool, work, items, window=2 * threads)
             merged = next(results)

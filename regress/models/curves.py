@@ -26,7 +26,7 @@ def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) ->
 
     if bins is not None and not bins > 0:
         raise ValueError(f"bins is the width of a bin and must be above 0; got {bins!r}.")
-    needed = fit.design.predictors.columns(with_statistics=False)
+    needed = fit.design.predictors.needed
     if x not in needed:
         raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
     table = fit.used_rows("plot_fit()").select([*needed, *[by] * (by is not None)])  # type: ignore[list-item]

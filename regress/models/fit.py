@@ -31,7 +31,25 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _VERBS_OF_SOME_FITS = frozenset(
-    ["se", "confint", "vcov", "influence", "display", "sigma", "r_squared", "adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual", "deviance", "null_deviance", "penalty", "path"]
+    [
+        "se",
+        "confint",
+        "vcov",
+        "influence",
+        "display",
+        "sigma",
+        "r_squared",
+        "adj_r_squared",
+        "loglik",
+        "aic",
+        "bic",
+        "rank",
+        "df_residual",
+        "deviance",
+        "null_deviance",
+        "penalty",
+        "path",
+    ]
 )
 
 
@@ -188,7 +206,7 @@ class Fit(Printout, ABC):
 
     def lines(self) -> list[str]:
         body = coefficient_lines(self.design.layout.names, self._with_gaps(self.estimates).tolist())
-        return ["", "Call:", self.spec.call(), "", *body, ""]
+        return ["", "Call:", self.call, "", *body, ""]
 
     if not TYPE_CHECKING:
 
@@ -197,11 +215,15 @@ class Fit(Printout, ABC):
                 raise self.not_applicable(name)
             raise AttributeError(f"a fit has no attribute {name!r}", name=name, obj=self)
 
+    @property
+    def call(self) -> str:
+        return self.spec.call(self.design.terms)
+
     def not_applicable(self, verb: str) -> NotApplicableError:
         return NotApplicableError(f"{verb} does not apply to a {self.spec.method.name}() fit.")
 
     def refit(self, spec: Spec, rows: Rows, terms: Terms) -> Self:
-        with rows.exclusive():
+        with rows.using_cores():
             fit: Any = spec.method.fit(spec, terms, rows)
         return fit  # type: ignore[no-any-return]
 

@@ -247,7 +247,7 @@ class GeneralizedFit(ClassicalFit):
         headings, table, robust = self._summary_table(vcov, cluster)
         notes = self.notes + ([f"Standard errors: {robust.description}"] if robust else [])
         return GeneralizedSummary(
-            *(self.spec.call(), self.design.layout.names, headings, table, self.dropped, notes),
+            *(self.call, self.design.layout.names, headings, table, self.dropped, notes),
             *(self.likelihood.family_name, self.dispersion, self.null_deviance, self.df_null),
             *(self.deviance, self.df_residual, self.aic, self.iterations),
         )
@@ -262,7 +262,7 @@ class GeneralizedFit(ClassicalFit):
 
     def lines(self) -> list[str]:
         return [
-            *["", f"Call:  {self.spec.call()}", "", *self.notes, *[""] * bool(self.notes)],
+            *["", f"Call:  {self.call}", "", *self.notes, *[""] * bool(self.notes)],
             *coefficient_lines(self.design.layout.names, self.coef.tolist()),
             "",
             f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual",

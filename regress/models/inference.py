@@ -188,7 +188,7 @@ class ClassicalFit(Fit):
         kept = self.solution.kept
         names = [self.design.layout.names[at] for at in kept]
         numbers = self.estimates[kept].tolist(), self._errors[kept].tolist()
-        return Display(self.spec.call(), names, *numbers, digits, self._display_footer(digits))
+        return Display(self.call, names, *numbers, digits, self._display_footer(digits))
 
     def plot(self) -> "Figure":
         """R's four diagnostic plots, with the most extreme rows labelled.

@@ -172,12 +172,10 @@ class LinearFit(ClassicalFit):
         """
         headings, table, robust = self._summary_table(vcov, cluster)
         notes = [f"Standard errors and F test: {robust.description}"] if robust else []
-        if self.df_residual and self.deviance < 1e-30 * float(
-            self.solution.effects @ self.solution.effects
-        ):
+        if self.df_residual and self.deviance < 1e-30 * self._explained:
             warn("the fit is essentially perfect, so the summary may be unreliable.")
         return LinearSummary(
-            *(self.spec.call(), self.design.layout.names, headings, table, self.dropped, notes),
+            *(self.call, self.design.layout.names, headings, table, self.dropped, notes),
             residuals=self._residual_summary,
             is_weighted=self.weights.vary,
             sigma=self.sigma,
@@ -226,7 +224,7 @@ class LinearFit(ClassicalFit):
     def _model_df(self) -> int:
         return self.rank - self.design.terms.intercept
 
-    @property
+    @cached_property
     def _explained(self) -> float:
         effects = self.solution.effects[int(self.design.terms.intercept) :]
         return float(effects @ effects)
@@ -282,7 +280,8 @@ def half_width(solution: Solution, scale: float, noise: float, matrix: Matrix) -
 
 
 def _scaled_residuals(fit: LinearFit, frame: Frame) -> Array:
-    return fit.working(frame).pearson
+    residuals = fit.design.target(frame) - fit.design.layout.matrix(frame).times(fit.estimates)
+    return np.asarray(residuals if frame.weights is None else residuals * np.sqrt(frame.weights))
 
 
 def _labelled_residuals(fit: LinearFit, frame: Frame) -> list[tuple[str, float]]:

@@ -234,7 +234,7 @@ class PenalisedFit(Fit):
         notes.append(f"Non-zero slopes: {np.count_nonzero(slopes)} of {len(slopes)}")
         table = self.estimates[:, None]
         names = self.design.layout.names
-        return PenalisedSummary(self.spec.call(), names, ["Estimate"], table, self.dropped, notes)
+        return PenalisedSummary(self.call, names, ["Estimate"], table, self.dropped, notes)
 
     def glance(self) -> pd.DataFrame:
         """One row of figures about the whole model.
@@ -255,7 +255,7 @@ class PenalisedFit(Fit):
         names = self.design.layout.names[int(self.design.terms.intercept) :]
         slopes = coefficients[1:] * problem.scales[:, None]
         curve = np.array(self.tuning[1:]) if self.tuning else None
-        return draw_path(self.spec.call(), names, penalties, slopes, self.penalty, curve)
+        return draw_path(self.call, names, penalties, slopes, self.penalty, curve)
 
     def record(self) -> dict[str, Any]:
         return {

@@ -31,7 +31,7 @@ def encode(design: Design, frame: Frame, refuse_unseen: bool = False) -> Encoded
     codes = layout.codes(frame)
     for label, levels in layout.levels.items():
         given: Any = frame.values[label]
-        if codes[label] is given.codes or not (rows := codes[label] == len(levels.names)).any():
+        if not levels.may_be_unseen(given) or not (rows := codes[label] == len(levels.names)).any():
             continue
         if refuse_unseen:
             new = given[rows].present()

@@ -15,7 +15,7 @@ from regress.design.design import label_named, predictor_labels
 from regress.design.values import numbers
 from regress.design.variables import Variables
 from regress.errors import DataError, FormulaError, did_you_mean, warn
-from regress.formula.parser import formula_text, parse_expression, parse_formula
+from regress.formula.parser import formula_text, parse_expression
 from regress.formula.syntax import quote_name
 from regress.formula.terms import Terms, expand
 from regress.frames.block import WEIGHTS, Block, Rows
@@ -65,13 +65,13 @@ class Spec:
         for name in ("contrasts", "env"):
             if not isinstance(options.get(name), Mapping | None):
                 raise TypeError(f"{name} must be a dict, keyed by name.")
-        frozen = {name: copy.copy(value) for name, value in options.items()}
+        frozen = {name: copy.copy(value) for name, value in options.items() if value is not None}
         return Spec(formula_text(formula), method, **frozen)
 
     def fit(self, data: Any) -> Any:
         rows = frozen_rows(data)
         terms = self.terms(rows.names)
-        with rows.exclusive():
+        with rows.using_cores():
             return self.method.fit(self, terms, self.weighted(self.subsetted(rows)))
 
     def terms(self, columns: Sequence[str]) -> Terms:
@@ -115,9 +115,8 @@ class Spec:
         teacher = rows if teacher is None else teacher.select(variables.columns())
         return rows, partial(_only_value, teacher.run(variables.learned(isinstance(rows, Table))))
 
-    def call(self) -> str:
-        response, predictors = parse_formula(self.formula)
-        arguments = [f"formula = {response.text if response else ''} ~ {predictors.text}"]
+    def call(self, terms: Terms) -> str:
+        arguments = [f"formula = {terms.text}"]
         arguments += self.method.arguments()
         for name in ("subset", "weights"):
             if (given := getattr(self, name)) is not None:

@@ -40,6 +40,9 @@ def one_line(text: str) -> str:
 
 
 def left_aligned(cells: Sequence[str]) -> list[str]:
+    if (joined := "".join(cells)).isascii() and joined.isprintable():
+        widest = max(map(len, cells))
+        return [cell.ljust(widest) for cell in cells]
     cells = list(map(one_line, cells))
     widths = list(map(width_of, cells))
     widest = max(widths)
@@ -79,9 +82,9 @@ def p_values(values: Sequence[float], digits: int) -> list[str]:
     """Large and small p-values each share a format; those below rounding error get a bound."""
     cells = ["NaN"] * len(values)
     for low, high in ((1e-4, 2), (EPSILON, 1e-4)):
-        places = [at for at, value in enumerate(values) if low <= value < high]
-        for at, cell in zip(places, format_numbers([values[at] for at in places], digits)):
-            cells[at] = cell
+        if places := [at for at, value in enumerate(values) if low <= value < high]:
+            for at, cell in zip(places, format_numbers([values[at] for at in places], digits)):
+                cells[at] = cell
     tiny = [at for at, value in enumerate(values) if value < EPSILON]
     if tiny:
         widest = max([len(cell) for cell in cells if cell != "NaN"], default=None)
@@ -90,7 +93,7 @@ def p_values(values: Sequence[float], digits: int) -> list[str]:
             digits = max(1, widest - 7)
         is_tight = digits == 1 and (widest or 0) <= 6
         for at in tiny:
-            cells[at] = ("<" if is_tight else "< ") + format_numbers([EPSILON], digits)[0]
+            cells[at] = ("<" if is_tight else "< ") + f"{EPSILON:.{digits - 1}e}"
     return cells
 
 
@@ -102,14 +105,8 @@ def coefficient_table(
     both = [*estimates, *errors]
     smallest = min([abs(value) for value in both if value and math.isfinite(value)], default=1)
     decimals = max(1, 3 - math.floor(math.log10(smallest)))
-    cells = format_numbers([round(value, decimals) for value in both], 4)
+    cells = right_aligned(format_numbers([round(value, decimals) for value in both], 4))
     cells += format_numbers([round(value, 3) for value in statistics], 4)
-    # A value that rounding has turned into zero is shown with digits of its own.
-    values = [*both, *statistics]
-    lost = [at for at, cell in enumerate(cells) if values[at] and not float(cell)]
-    if lost and _RESTORE_ZEROS:
-        for at, cell in zip(lost, format_numbers([values[at] for at in lost], 3)):
-            cells[at] = cell
     cells += p_values(probabilities, 3)
     count = len(names)
     columns = [left_aligned(["", *names])]
@@ -121,9 +118,6 @@ def coefficient_table(
     if has_stars:
         columns.append(left_aligned(["", *map(_stars, probabilities)]))
     return [*map(" ".join, zip(*columns)), *["---", _LEGEND] * has_stars]
-
-
-_RESTORE_ZEROS = False
 
 
 def _stars(p: float) -> str:

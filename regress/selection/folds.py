@@ -48,7 +48,7 @@ def cross_validate(
     rows = frozen_rows(data)
     contest = Contest(models, rows, metric, weights, env)
     rows = rows.select(contest.columns)
-    with rows.exclusive():
+    with rows.using_cores():
         dealt, _, parts = (
             (*number_rows(rows), 1) if is_loo else deal_folds(rows, folds, seed, groups)
         )

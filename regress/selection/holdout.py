@@ -52,7 +52,7 @@ def compare(
     sources = [frozen_rows(frame) for frame in frames or [data]]
     contest = Contest(models, sources[0], metric, weights, env)
     sources = [rows.select(contest.columns) for rows in sources]
-    with sources[0].exclusive():
+    with sources[0].using_cores():
         if frames:
             sources, count = contest.common_rows(sources, sources[0])
             training = sources[0]

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from regress import blas
 from regress.matrix import Array, Grouped, Matrix
-from regress.solve.triangle import invert
+from regress.solve.triangle import back_substitute
+
+_PROBES = 64
 
 
 class CrossProducts(NamedTuple):
@@ -22,10 +25,8 @@ class CrossProducts(NamedTuple):
     def of(matrix: Matrix, size: int) -> "CrossProducts":
         dense = matrix.stacked()
         pairs = [_table(*pair) for pair in combinations_with_replacement(matrix.grouped, 2)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            # Unlike `@`, np.dot releases the interpreter lock however small the result is.
-            products = np.dot(dense, dense.T)
-        return CrossProducts(size, products, [g.sums(dense) for g in matrix.grouped], pairs)
+        by_code = [group.sums(dense) for group in matrix.grouped]
+        return CrossProducts(size, matrix.dense_products(), by_code, pairs)
 
     def merge(self, other: "CrossProducts") -> "CrossProducts":
         by_code = list(map(np.add, self.by_code, other.by_code))
@@ -81,18 +82,28 @@ def safe_cholesky(gram: Array, limit: float) -> tuple[Array, Array]:
     while len(safe):
         chosen = gram.copy() if len(safe) == len(gram) else gram[np.ix_(safe, safe)]
         chosen.flat[:: len(safe) + 1] *= 1 + ridge
-        root, failed = scipy.linalg.lapack.dpotrf(chosen.T, clean=True, overwrite_a=True)
+        with blas.threads_for_triangle(len(safe)):
+            root, failed = scipy.linalg.lapack.dpotrf(chosen.T, clean=True, overwrite_a=True)
         if failed and not ridge:
             # A slight ridge carries the factorisation past dependent columns, to find them all.
             ridge = 1e-4 / limit
             continue
         if failed:
             break
-        inverse = invert(root)
-        is_safe = np.einsum("ij,ij,i->j", inverse, inverse, squares[safe]) <= limit
+        is_safe = _magnification(root, np.sqrt(squares[safe])) <= limit
         if is_safe.all() and not ridge:
             return safe, root
         if is_safe.all():
             break
         safe, ridge = safe[is_safe], 0.0
     return safe[:0], np.zeros((0, 0))
+
+
+def _magnification(root: Array, norms: Array) -> Array:
+    """Exact for a few columns. For many, fixed random probes give it within a small factor."""
+    if len(root) <= 2 * _PROBES:
+        probes = np.eye(len(root))
+    else:
+        probes = np.random.default_rng(0).standard_normal((len(root), _PROBES)) / np.sqrt(_PROBES)
+    images = back_substitute(root, probes * norms[:, None], transposed=True)
+    return np.asarray(np.einsum("ij,ij->i", images, images))

@@ -39,7 +39,9 @@ def factorise(width: int, size: float, has_intercept: bool, parts: int = 1) -> P
     if size * width**2 > SMALL_WORK:
         guess = yield from glance(partial(_study, has_intercept))
     if guess.shape is None:
-        triangles = yield from _by_part(guess, parts, partial(_householder, has_intercept), Triangle.merge)
+        triangles = yield from _by_part(
+            guess, parts, partial(_householder, has_intercept), Triangle.merge
+        )
     else:
         triangles = yield from _from_cross_products(guess, guess.shape, parts)
     return (
@@ -70,7 +72,7 @@ def _study(has_intercept: bool, sample: Problem) -> _Guess:
     ):
         return _Guess()
     effects = back_substitute(root, gram[safe, -1], transposed=True)
-    if effects @ effects > 0.9 * gram[-1, -1]:
+    if effects @ effects > 0.99 * gram[-1, -1]:
         slopes = np.zeros(len(dense) - 1)
         slopes[safe] = back_substitute(root, effects)
     return _Guess(shift, slopes, matrix.take(np.arange(0)))
@@ -94,7 +96,7 @@ def _prepared(guess: _Guess, problem: Problem) -> Matrix:
 
 def _restored(triangle: Triangle, guess: _Guess) -> Triangle:
     assert guess.shape is not None
-    root, at = triangle.root.copy(), guess.shape.dense_at
+    root, at = triangle.root, guess.shape.dense_at
     if guess.slopes is not None:
         root[:, -1] += root[:, at[:-1]] @ guess.slopes
     if guess.shift is not None:

@@ -1,12 +1,14 @@
 """Least squares from a triangle, with aliased columns chosen as R chooses them."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy
 
+from regress import blas
 from regress.errors import DataError
 from regress.matrix import Array, Matrix
 from regress.solve.triangle import Triangle, back_substitute, column_norms, householder, invert
@@ -32,14 +34,19 @@ class Solution:
     @cached_property
     def inverse(self) -> Array:
         """W, with a row for every column, such that XW is orthonormal and WW' inverts X'X."""
+        # A fixed thread count keeps the last bits from depending on what other threads are doing.
+        with blas.single_threaded() if self.rank > 64 else nullcontext():
+            square = invert(self.root)
         if self.rank == len(self.coefficients):
-            return invert(self.root)
+            return square
         inverse = np.zeros((len(self.coefficients), self.rank))
-        inverse[self.kept] = invert(self.root)
+        inverse[self.kept] = square
         return inverse
 
     def with_gaps(self, values: Array) -> Array:
         """A vector or square matrix over all the columns, with NaN for the aliased ones."""
+        if self.rank == len(values):
+            return values
         gaps = np.full(len(self.coefficients), np.nan)
         gaps[self.kept] = 0
         return np.asarray(values + gaps if values.ndim == 1 else values + gaps + gaps[:, None])
@@ -115,10 +122,10 @@ def solve(triangle: Triangle, tol: float) -> Solution:
     if len(suspects) or triangle.size < width:
         kept, root = _drop_aliased(root, suspects, floors, triangle.size)
     rank = len(kept)
-    coefficients = np.zeros(width)
-    coefficients[kept] = back_substitute(root[:rank, :rank], root[:rank, rank])
+    coefficients, square = np.zeros(width), np.asfortranarray(root[:rank, :rank])
+    coefficients[kept] = back_substitute(square, root[:rank, rank])
     rss = float(root[rank, rank]) ** 2 if rank < triangle.size else 0.0
-    return Solution(triangle, kept, root[:rank, :rank], root[:rank, rank], rss, coefficients)
+    return Solution(triangle, kept, square, root[:rank, rank], rss, coefficients)
 
 
 def _drop_aliased(root: Array, suspects: Array, floors: Array, most: int) -> tuple[Array, Array]:

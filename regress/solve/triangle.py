@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from regress import blas
 from regress.matrix import Array
 
 
@@ -52,13 +53,15 @@ def householder(columns: Array) -> Array:
     if not (width and size):
         return np.zeros((0, width))
     # Of LAPACK's QR routines, this is the one for which SciPy releases the interpreter lock.
-    factored = scipy.linalg.lapack.dgeqrf(columns.T, lwork=64 * width, overwrite_a=True)[0]
+    with blas.threads_for_triangle(width if size <= 2 * width else 0):
+        factored = scipy.linalg.lapack.dgeqrf(columns.T, lwork=64 * width, overwrite_a=True)[0]
     top = factored[:width]
     return np.where(np.arange(len(top))[:, None] <= np.arange(width), top, 0.0)
 
 
 def invert(triangle: Array) -> Array:
-    return np.asarray(scipy.linalg.lapack.dtrtri(triangle)[0]) if len(triangle) else triangle
+    with blas.threads_for_triangle(len(triangle)):
+        return np.asarray(scipy.linalg.lapack.dtrtri(triangle)[0]) if len(triangle) else triangle
 
 
 def back_substitute(triangle: Array, right: Array, transposed: bool = False) -> Array:
@@ -68,6 +71,9 @@ def back_substitute(triangle: Array, right: Array, transposed: bool = False) -> 
 
 
 def column_norms(array: Array) -> Array:
+    if array.size < 400:
+        return np.asarray(np.hypot.reduce(array, axis=0, initial=0.0))
+    # Squaring is far quicker than `hypot`, but can overflow or vanish.
     with np.errstate(all="ignore"):
         squares = np.einsum("ij,ij->j", array, array)
     norms: Array = np.sqrt(squares)
