@@ -47,6 +47,9 @@ def _count(activity: str, change: int) -> None:
         is_limited = _running["job"] and not _running["triangle"]
         for library, threads in zip(_libraries(), _users_setting):
             library.set_num_threads(1 if is_limited else threads)
+            # From 3.8, threadpoolctl heeds only the first thread to ask, until that one lets go.
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 @cache

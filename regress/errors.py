@@ -25,7 +25,7 @@ class DataError(ValueError):
 
     >>> lm("price ~ log(age)", houses)
     Traceback (most recent call last):
-    regress.errors.DataError: log(age) is infinite or undefined in rows 1, 3, ...
+    regress.errors.DataError: log(age) is infinite or undefined in rows 1, ...
     """
 
 

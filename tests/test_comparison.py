@@ -178,6 +178,9 @@ def test_a_factor_with_one_training_level_does_not_abort_the_table(d):
             "different weights",
         ),
         (lambda d: {"a": lm("y ~ x", d, subset="k > 3"), "b": "y ~ z"}, "different subset"),
+        (lambda d: {p: lm("I(y^p) ~ x", d, env={"p": p}) for p in (1, 2)}, "scales"),
+        (lambda d: {p: lm("y ~ x", d, weights="z^p", env={"p": p}) for p in (1, 2)}, "weights"),
+        (lambda d: ["y ~ x", "y ~ I(z + NA)"], r"I\(z \+ NA\) is missing in 200"),
         (lambda d: ["y ~ x", "y ~ x"], "two models are named"),
     ],
 )
@@ -194,6 +197,8 @@ def test_a_templates_weights_follow_its_rows(d):
     )
     same(compare([template], train=train, validation=validation).table, by_name.table)
     same(compare([template], d, sizes=(1, 1)).table, by_name.table)
+    with pytest.raises(DataError, match="Put them in a column"):
+        compare([template], train=train.reset_index(), validation=validation.reset_index())
 
 
 def test_users_text_stays_text(d):

@@ -3,6 +3,7 @@
 import datetime
 import io
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -186,3 +187,31 @@ def test_later_edits_do_not_reach_a_fit(d, copies):
         same_fit(fit.update("~ . + z"), expected.update("~ . + z"))
         with pytest.raises(AttributeError):
             fit.sigma = 1
+
+
+def test_numbers_of_mixed_types_are_numbers(d):
+    expected = lm("y ~ k", d.assign(k=d.k % 2)).coef
+    for one in (Decimal(1), True, Fraction(1)):
+        same(
+            lm(
+                "y ~ k", d.assign(k=pd.Series([one if k % 2 else 0 for k in d.k], dtype=object))
+            ).coef,
+            expected,
+        )
+
+
+def test_a_dict_is_read_by_its_keys_and_a_frame_is_no_column(d):
+    same_fit(lm("y ~ x", d.to_dict(), weights=dict(d.w[::-1])), lm("y ~ x", d, weights="w"))
+    with pytest.raises(DataError, match="not one column"):
+        lm("y ~ x", d, weights=d[["w"]])
+
+
+def test_text_beside_zoned_dates_needs_its_offset(d):
+    d["t"] = pd.date_range("2020-01-01", periods=len(d), tz="Asia/Tokyo")
+    assert lm("y ~ x", d, subset="t >= '2020-01-10T00:00+09:00'").nobs == 191
+    for ask in (
+        lambda: lm("y ~ x", pa.table(d), subset="t >= '2020-01-10'"),
+        lambda: lm("y ~ t", d).predict({"t": "2020-01-10"}),
+    ):
+        with pytest.raises(DataError, match="ambiguous"):
+            ask()

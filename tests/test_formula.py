@@ -12,18 +12,100 @@ from regress import DataError, FormulaError, RegressWarning, lm, model_matrix
 from regress.formula.parser import parse_expression
 from regress.formula.terms import expand
 
-PIECES = (
-    "y x z g . ~ + - * / : ^ ** ( ) , = == < ! & | %in% %% 0 1 2 1e9 1e999 .5 'a' \" ` # $ \n NA T Inf "
-    "I( log( c( poly( ns( bs( cut( factor( mean( ifelse( C( Q( seq( offset( scale( round( cbind( "
-    "quantile( relevel( interaction( as.numeric( pmax( df= ref= labels="
-).split(" ")
+PIECES = [
+    "y",
+    "x",
+    "z",
+    "g",
+    ".",
+    "~",
+    "+",
+    "-",
+    "*",
+    "/",
+    ":",
+    "^",
+    "**",
+    "(",
+    ")",
+    ",",
+    "=",
+    "==",
+    "<",
+    "!",
+    "&",
+    "|",
+    "%in%",
+    "%%",
+    "0",
+    "1",
+    "2",
+    "1e9",
+    "1e999",
+    ".5",
+    "'a'",
+    '"',
+    "`",
+    "#",
+    "$",
+    "\n",
+    "NA",
+    "T",
+    "Inf",
+    "I(",
+    "log(",
+    "c(",
+    "poly(",
+    "ns(",
+    "bs(",
+    "cut(",
+    "factor(",
+    "mean(",
+    "ifelse(",
+    "C(",
+    "Q(",
+    "seq(",
+    "offset(",
+    "scale(",
+    "round(",
+    "cbind(",
+    "quantile(",
+    "relevel(",
+    "interaction(",
+    "as.numeric(",
+    "pmax(",
+    "df=",
+    "ref=",
+    "labels=",
+]
 SOUP = st.lists(st.sampled_from(PIECES), max_size=12).map(" ".join)
 NAMES = [piece for piece in PIECES if piece.endswith("(") and len(piece) > 1]
 EXPRESSIONS = st.recursive(
-    st.sampled_from("x z g hit 0 2 0.5 -1 'a' NA T Inf 1:3 c('a','b') c(2,5)".split()),
+    st.sampled_from(
+        [
+            "x",
+            "z",
+            "g",
+            "hit",
+            "0",
+            "2",
+            "0.5",
+            "-1",
+            "'a'",
+            "NA",
+            "T",
+            "Inf",
+            "1:3",
+            "c('a','b')",
+            "c(2,5)",
+        ]
+    ),
     lambda inner: (
         st.builds(
-            "({} {} {})".format, inner, st.sampled_from("+ / ^ %% %in% > == & :".split()), inner
+            "({} {} {})".format,
+            inner,
+            st.sampled_from(["+", "/", "^", "%%", "%in%", ">", "==", "&", ":"]),
+            inner,
         )
         | st.builds(
             "{}{})".format, st.sampled_from(NAMES), st.lists(inner, max_size=3).map(",".join)

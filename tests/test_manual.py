@@ -18,10 +18,24 @@ import regress
 ROOT = Path(__file__).parents[1]
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 MODULES = [module.name for module in pkgutil.walk_packages(regress.__path__, "regress.")]
-LAYERS = (
-    "errors limits numerals blas passes matrix formula frames design solve report models selection "
-    "datasets __init__ __main__"
-).split()
+LAYERS = [
+    "errors",
+    "limits",
+    "numerals",
+    "blas",
+    "passes",
+    "matrix",
+    "formula",
+    "frames",
+    "design",
+    "solve",
+    "report",
+    "models",
+    "selection",
+    "datasets",
+    "__init__",
+    "__main__",
+]
 
 
 def passes(tests):

@@ -5,7 +5,19 @@ import pandas as pd
 import pytest
 from conftest import same, same_fit, simulated
 
-from regress import DataError, RegressWarning, anova, glm, lasso, lm, model_matrix, ridge, step, vif
+from regress import (
+    DataError,
+    RegressWarning,
+    anova,
+    cross_validate,
+    glm,
+    lasso,
+    lm,
+    model_matrix,
+    ridge,
+    step,
+    vif,
+)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +42,9 @@ def test_anova_refuses_different_rows_even_if_equally_many(d):
     for other in (lm("y ~ z", d), lm("y ~ x + z", d), lm("y ~ x", d.assign(y=d.y + 1))):
         with pytest.raises(DataError, match="different rows"):
             anova(lm("y ~ x", d), other)
+    d["y"] = d.index % 2
+    with pytest.raises(DataError, match="different rows"):
+        anova(lm("y ~ k", d[:100]), lm("y ~ k + w", d[100:]))
 
 
 def test_aliased_fits_have_no_vif_or_type_3(d):
@@ -47,8 +62,7 @@ def test_step_keeps_its_rows_its_lower_scope_and_marginality(d):
     assert chosen.residuals.index.equals(d.dropna().index)
     with pytest.warns(RegressWarning, match="150 rows"):
         assert step(lm("y ~ x", d), "~ . + w + z").nobs == 150
-    crossed = step(lm("I(x * z + y / 99) ~ 1", d.assign(x=d.x - 4)), "~ x * z")
-    assert set(crossed.coef.index.str.len()) == {1, 3, len("(Intercept)")}
+    assert step(lm("I(x * z + y / 999) ~ x * z", d)).rank == 4
 
 
 def test_clusters_line_up_with_dropped_rows(d):
@@ -57,6 +71,8 @@ def test_clusters_line_up_with_dropped_rows(d):
     fit = lm("y ~ x + g", d)
     same(fit.vcov(cluster="many"), expected)
     same(fit.vcov("HC1", d.many.to_numpy()), expected)
+    same(fit.vcov("HC1", d.many.dropna()), expected)
+    same(lm("y ~ x + g", d, subset="!is.na(x)").vcov("HC1", d.many.to_numpy()), expected)
     assert "HC1, clustered by many (20 clusters)" in str(fit.summary(cluster="many"))
     with pytest.raises(DataError, match="cluster is missing in rows 0, 6"):
         lm("y ~ g", d).vcov(cluster="many")
@@ -93,12 +109,40 @@ def test_glm_on_many_blocks_and_codes(small_blocks):
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 def test_separation_names_its_terms(d, link):
-    with pytest.raises(DataError, match=r"complete separation.*\bx\b"):
+    with pytest.raises(DataError, match="complete separation.* by x,"):
         glm("I(x > 4) ~ x + z", d, link=link)
     with pytest.warns(RegressWarning, match="separation by g: .*'gc'"):
         fit = glm("I(hit & g != 'c') ~ x + g", d, link=link)
     assert "no finite estimates" in str(fit.summary())
     same(fit.coef[:3], glm("hit ~ x + g", d[d.g != "c"], link=link).coef, rtol=1e-3)
+
+
+def test_what_is_not_complete_separation(d):
+    with pytest.warns(RegressWarning, match="separation by g"):
+        saturated = glm("n ~ g", {"g": list("abc"), "n": [0, 5, 9]}, "poisson")
+    same(saturated.fitted, [0, 5, 9], atol=1e-8)
+    far_out = glm("y ~ x", {"x": [*range(10), 1e4], "y": [0, 0, 1, 0, 0, 1, 1, 0, 1, 1, 1]})
+    assert len(far_out.summary().notes) == 1
+    with pytest.raises(DataError, match="never varies"):
+        glm("I(0 * x) ~ x", d)
+
+
+def test_a_separated_fold_does_not_lose_the_table():
+    data = {"x": list(range(12)), "y": [0] * 5 + [1, 0] + [1] * 5}
+    assert cross_validate(
+        [glm("y ~ x", data)], data, folds="loo", metric="zero_one"
+    ).table.Validation.iloc[0] == pytest.approx(2 / 12)
+
+
+def test_the_lasso_path_among_collinear_columns(houses):
+    pytest.importorskip("sklearn")
+    path = lasso("price ~ .^2", houses, 100).path[::9]
+    x = model_matrix("price ~ .^2", houses)
+    scales = x.std(ddof=0)
+    pull = (
+        (houses.price.to_numpy() - path @ x.T) @ x.loc[:, scales > 0] / len(x) / scales[scales > 0]
+    )
+    same(pull.abs().max(axis=1), path.index, rtol=1e-5)
 
 
 def test_a_fit_that_has_not_converged_is_no_result(d, monkeypatch):
@@ -175,4 +219,5 @@ def test_the_penalty_is_chosen_by_refitting_each_fold(d, method):
     same(best.path.loc[best.penalty], best.coef, rtol=1e-7)
     assert cautious.penalty > best.penalty
     same(method(formula, d, 0).coef, lm(formula, d).coef, rtol=1e-7)
+    assert "fold" not in method("y ~ .", d[["y", "x", "fold"]], folds="fold").coef
     assert "Pr(" not in str(best.summary())

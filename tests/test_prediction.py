@@ -180,3 +180,33 @@ def test_a_failed_save_leaves_the_earlier_file(d, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         lm("y ~ x", d).save(tmp_path / "fit.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("trained_as", [int, float])
+@pytest.mark.parametrize("term", ["factor(c)", "relevel(factor(c), 2)", "category"])
+def test_a_numeric_level_is_matched_by_value(d, term, trained_as):
+    d["c"] = ((d.k % 3 + 1) * 100_000).astype(trained_as)
+    fit = lm(f"y ~ {term}", d.assign(category=d.c.astype("category")))
+    expected = d.y[d.c == 100_000].mean()
+    for values in ([100_000], [100_000.0, 0.5], [100_000.0, np.nan]):
+        same(fit.predict({"c": values, "category": values}, new_levels="missing")[0], expected)
+
+
+def test_a_row_as_a_series(d):
+    fit = lm("y ~ x + g + hit", d)
+    assert fit.predict(d.iloc[3]).to_dict() == pytest.approx({3: fit.fitted[3]})
+
+
+def test_what_cannot_be_placed_on_the_training_scale_is_refused(d):
+    d = d.assign(o=pd.Categorical(d.g, ordered=True), t=pd.to_timedelta(d.k, unit="h"))
+    with pytest.raises(DataError, match="'zz' has no place"):
+        lm("y ~ I(o > 'a')", d).predict({"o": "zz"})
+    with pytest.raises(DataError, match="held durations"):
+        lm("y ~ t", d).predict({"t": 2})
+
+
+def test_update_refuses_what_it_would_get_wrong(d):
+    with pytest.raises(DataError, match="Put them in a column"):
+        lm("y ~ x", d, weights=d.w.to_numpy()).update(data=d[::-1])
+    with pytest.raises(ValueError, match="Did you mean 'g'"):
+        lm("y ~ x + g", d).update("~ . - G")

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx
 
 import regress
 from regress import anova, drop1, glm, lm, step, vif
@@ -108,7 +107,7 @@ def test_inference(case):
     for kind, errors in case["clustered"].items():
         agree(np.sqrt(np.diag(fit.vcov(kind, cluster="k"))), errors)
     if case["robust_f"]:
-        assert fit.summary("HC1").f_statistic.value == approx(case["robust_f"])
+        assert fit.summary("HC1").f_statistic.value == pytest.approx(case["robust_f"])
     # R interpolates a glm's profile between a few points.
     units = fit.se.to_numpy()[:, None]
     agree(fit.confint(0.9) / units, case["confint"] / units, atol=2e-3 if case["family"] else 0)
@@ -121,7 +120,7 @@ def test_step(case):
     )
     chosen = step(start, case["scope"], case["direction"], case["k"])
     assert list(chosen.coef.index) == case["names"]
-    assert chosen.aic == approx(case["aic"], rel=1e-9)
+    assert chosen.aic == pytest.approx(case["aic"], rel=1e-9)
 
 
 @each(ANSWERS["penalised"])
@@ -136,4 +135,4 @@ def test_glmnet(case):
 
 def test_levels_sort_as_in_an_english_session():
     words = ANSWERS["sorted_words"]
-    assert sorted(reversed(words), key=alphabetical) == words
+    assert sorted(words[::-1], key=alphabetical) == words

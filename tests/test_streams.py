@@ -22,7 +22,7 @@ pq = pytest.importorskip("pyarrow.parquet")
 def data():
     data = simulated(900)
     data.loc[:299, "x"] = np.nan
-    data.loc[850:, "g"] = "A"
+    data.loc[850:, "g"] = "(first)"
     data.loc[:699, "g"] = data.g.replace("a", "b")
     return data
 
@@ -129,7 +129,7 @@ def test_a_bad_file_never_gives_a_fit(data, files, scan, fault):
             data[700:].drop(columns="x") if fault == "absent column" else data[700:].assign(x="n/a")
         )
         last.to_parquet(files[-1], index=False)
-    with pytest.raises(DataError, match="schema"):
+    with pytest.raises(DataError, match="schema|x is text"):
         lm("y ~ x + g", scan(files))
 
 
@@ -152,9 +152,11 @@ def test_a_cluster_that_loses_a_worker(data, files, tmp_path):
     distributed = pytest.importorskip("distributed")
     flag, client_process = tmp_path / "a worker died", os.getpid()
 
+    last_value = data.z.iloc[-1]
+
     def fatal_once(x):
         assert os.getpid() != client_process, "rows reached the client"
-        if len(x) == 200 and not flag.exists():
+        if last_value in x and not flag.exists():
             flag.touch()
             os._exit(1)
         return x

@@ -19,7 +19,7 @@ from regress.design.functions import (
 from regress.design.supplied import supplied_constant, supplied_function
 from regress.design.values import anything
 from regress.errors import did_you_mean
-from regress.formula.syntax import Node
+from regress.formula.syntax import Node, quote_name
 from regress.frames.columns import logical
 from regress.frames.intake import read_column, widened
 
@@ -85,7 +85,9 @@ class Scope:
                 setting = _constant(given[name], given[name].value) if is_word else None
                 setting = setting or self.bind(given[name])
                 if setting.varies:
-                    raise setting.node.error(f"{name!r} must be a constant, not a column.")
+                    raise setting.node.error(
+                        f"{node.value}() takes no further column: {name!r} must be a constant."
+                    )
                 settings[_python_name(name)] = convert, setting
         if function == FUNCTIONS["cbind"]:
             names = [key or (child.value if child.kind == "name" else "") for key, child in extra]
@@ -100,6 +102,12 @@ def missing_column_hint(name: str, columns: list[str]) -> str:
     for column in columns:
         if column.strip() == name:
             return f" There is {column!r}, with stray spaces: data.columns.str.strip() drops them."
+        if (
+            column.startswith(name)
+            and not column[len(name)].isalnum()
+            and column != quote_name(column)
+        ):
+            return f" Did you mean {quote_name(column)}, in backticks?"
     if sum(column.startswith("Unnamed: ") for column in columns) * 2 >= max(len(columns), 1) or (
         len(columns) == 1
     ):

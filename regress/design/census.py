@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,14 @@ _NUMBER_OR_DATE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _NUMBER_WITH_UNIT = re.compile(rf"[-+−<>~]?{_DIGITS}[^\d]{{0,8}}")
+
+
+class Scrutiny(Enum):
+    FULL = auto()
+    # In a comparison, one poor model is no reason to lose the table.
+    LENIENT = auto()
+    # For a refit to part of the rows that were already looked at.
+    NONE = auto()
 
 
 class Weights(NamedTuple):
@@ -109,18 +118,16 @@ class Census(NamedTuple):
             for label, shape in self.shapes.items()
         }
 
-    def check(self) -> None:
-        for label, tally in self.tallies().items():
-            if tally.factor.kind != "logical" and np.count_nonzero(tally.counts) < 2:
-                raise DataError(
-                    f"{label} has only one level, {tally.names()[0]!r}, in the rows used. "
-                    "Take it out of the formula, or use rows with more than one."
-                )
-        self.check_spelling()
-
-    def check_spelling(self) -> None:
+    def check(self, scrutiny: Scrutiny) -> None:
+        if scrutiny is Scrutiny.NONE:
+            return
         for label, tally in self.tallies().items():
             names = [name for name, n in zip(tally.factor.levels, tally.counts.tolist()) if n]
+            if len(names) < 2 and tally.factor.kind != "logical" and scrutiny is Scrutiny.FULL:
+                raise DataError(
+                    f"{label} has only one level, {names[0]!r}, in the rows used. "
+                    "Take it out of the formula, or use rows with more than one."
+                )
             if tally.factor.kind == "text":
                 _check_text(label, names, self.complete)
             _warn_of_twins(label, names)

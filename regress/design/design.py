@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from regress.design.census import Census, Shape
-from regress.design.contrasts import Contrast, Levels, contrast_named
+from regress.design.census import Census, Scrutiny, Shape
+from regress.design.contrasts import KINDS, Contrast, Levels, contrast_named
 from regress.design.layout import Layout, code_terms
 from regress.design.values import Basis, missing_in, numbers
 from regress.design.variables import Frame, Variables
@@ -90,7 +90,7 @@ def learn_shapes(
     contrasts: Mapping[str, str],
     size: float,
     work: Callable[[dict[str, Shape]], Plan[Result]],
-    check: Callable[[Census], None] = Census.check,
+    scrutiny: Scrutiny = Scrutiny.FULL,
 ) -> Plan[tuple[dict[str, Shape], Census, Result]]:
     """Find the levels of the factors and do `work` with them; its blocks are frames.
 
@@ -108,10 +108,10 @@ def learn_shapes(
     found = yield from through(variables.frame, together(plans))
     census: Census = found["census"]
     if not census.complete:
-        raise _no_rows(census.dropped, (yield from ask(partial(_gaps, variables), _add)))
+        raise (yield from no_rows_error([variables], census.dropped))
     if not census.weights.total:
         raise DataError("every weight is zero, so there is nothing to fit.")
-    check(census)
+    census.check(scrutiny)
     shapes = census.frozen(_chosen(contrasts, census))
     if guessed is None or _level_names(guessed) != _level_names(shapes):
         found["work"] = yield from through(variables.frame, work(shapes))
@@ -131,12 +131,14 @@ def _chosen(contrasts: Mapping[str, str], census: Census) -> dict[str, Contrast]
                 f"contrasts= names {name!r}, which is not a factor in the formula."
                 + did_you_mean(name, factors)
             )
+        if not isinstance(kind, str):
+            raise TypeError(f"contrasts= takes the name of a coding: {', '.join(KINDS)}.")
         chosen[label] = contrast_named(kind)
     return chosen
 
 
-def _gaps(variables: Variables, block: Block) -> dict[str, int]:
-    values = variables.evaluate(block)
+def _gaps(variables: list[Variables], block: Block) -> dict[str, int]:
+    values = {label: v for each in variables for label, v in each.evaluate(block).items()}
     return {label: int(np.count_nonzero(missing_in(value))) for label, value in values.items()}
 
 
@@ -144,12 +146,13 @@ def _add(left: dict[str, int], right: dict[str, int]) -> dict[str, int]:
     return {label: count + right[label] for label, count in left.items()}
 
 
-def _no_rows(rows: int, gaps: dict[str, int]) -> DataError:
+def no_rows_error(variables: list[Variables], rows: int) -> Plan[DataError]:
     if not rows:
         return DataError("there are no rows to fit: the data is empty, or none passes the subset.")
+    gaps = yield from ask(partial(_gaps, variables), _add)
     worst = sorted(filter(gaps.get, gaps), key=lambda label: -gaps[label])[:5]
     causes = ", ".join(f"{label} is missing in {gaps[label]:,}" for label in worst)
     return DataError(
         f"there are no complete rows: of {rows:,}, {causes or 'the weight is missing in all'}. "
-        "Fill in the missing values, or take those variables out of the formula."
+        "Fill in the missing values, or do without those variables; as in R, one that the formula subtracts must leave the data too."
     )

@@ -195,5 +195,5 @@ def check_defined(expression: Expression, undefined: Array, block: Block) -> Non
     if undefined.any():
         raise DataError(
             f"{expression.node.text} is infinite or undefined in {block.describe(undefined)}\n"
-            "Only missing values drop rows: change the term, or leave these rows out with subset=."
+            "Only missing values drop rows: change the term, or leave these rows out."
         )

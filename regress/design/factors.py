@@ -10,7 +10,7 @@ from regress.design.contrasts import Contrast, position_of
 from regress.design.statistics import State, learn_moments
 from regress.design.values import numbers
 from regress.errors import DataError, FormulaError, first_few, warn
-from regress.frames.columns import Column, Factor, as_factor, label_of, labelled
+from regress.frames.columns import Column, Factor, as_factor, labelled
 from regress.frames.levels import Tally
 from regress.limits import MAX_COLUMNS
 from regress.matrix import Array
@@ -57,10 +57,7 @@ def factor(
     made = replace(made, order="used" if made.order == "given" else made.order, contrast=None)
     if levels is not None:
         positions = {name: at for at, name in enumerate(dict.fromkeys(levels))}
-        # A constant is written 1e+05 where an integer column's level is 100000.
-        spelt = [label_of(float(n)) if made.order == "numeric" else n for n in made.levels]
-        codes = [positions.get(a, positions.get(b, -1)) for a, b in zip(made.levels, spelt)]
-        made = labelled(made.per_row(codes, -1, np.intp), list(positions), "factor")
+        made = labelled(made.codes_in(positions, -1), list(positions), "factor")
     if renamed is not None:
         known, labels = renamed
         made = made.led_by(known)

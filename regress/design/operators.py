@@ -9,7 +9,7 @@ import pandas as pd
 
 from regress.design.values import Value, missing_in, numbers, words
 from regress.errors import DataError, FormulaError, first_few
-from regress.frames.columns import Column, Days, Factor, as_factor, is_missing, logical
+from regress.frames.columns import Column, Days, Factor, Instants, as_factor, is_missing, logical
 from regress.frames.intake import read_column, widened
 from regress.frames.levels import alphabetical
 from regress.limits import MAX_SEQUENCE
@@ -123,11 +123,16 @@ def as_date(x: Column) -> Array:
     return parse_dates(x)
 
 
-def parse_dates(text: Factor) -> Array:
+def parse_dates(text: Factor, needs_zone: bool = False) -> Array:
     moments = pd.to_datetime(pd.Index(text.levels), format="ISO8601", utc=True, errors="coerce")
     if moments.hasnans:
         bad = [name for name, failed in zip(text.levels, moments.isna()) if failed]
         raise DataError(f"{first_few(bad)} cannot be read as a date. Write it as 2024-12-31.")
+    if needs_zone and (naive := [name for name in text.levels if not pd.Timestamp(name).tzinfo]):
+        raise DataError(
+            f"{first_few(naive)} is ambiguous beside dates that have a time zone. Add its offset, "
+            "as in 2024-12-31T00:00+01:00, or take the zone off with .dt.tz_localize(None)."
+        )
     days = np.asarray(widened(read_column("date", moments)))
     return text.per_row(days, np.nan, np.float64).view(Days)
 
@@ -141,7 +146,7 @@ def _like(value: Column, other: Column) -> Array:
     if not isinstance(value, Factor) or value.kind == "logical":
         return numbers(value)
     if isinstance(other, Days):
-        return np.asarray(parse_dates(value))
+        return np.asarray(parse_dates(value, isinstance(other, Instants)))
     try:
         return value.per_row([float(name) for name in value.levels], np.nan, np.float64)
     except ValueError:
@@ -159,8 +164,8 @@ def _ranks(left: Factor, right: Factor, for_equality: bool) -> tuple[Array, Arra
     elif ordered is None or ordered.order in ("alphabetical", "numeric"):
         key: Any = float if ordered and ordered.order == "numeric" else alphabetical
         names.sort(key=key)
-    elif len(names) > len(ordered.levels):
-        raise DataError(f"{names[-1]!r} is not among the levels {first_few(ordered.levels)}.")
+    elif len(names) > len(ordered.levels) or ordered.order == "extended":
+        raise DataError(f"{names[-1]!r} has no place in the order of the training levels.")
     rank = {name: at for at, name in enumerate(names)}
     sides = [side.per_row([rank[n] for n in side.levels], np.nan, float) for side in (left, right)]
     return sides[0], sides[1]

@@ -12,7 +12,9 @@ from regress.frames.columns import (
     LOGICAL_LEVELS,
     Column,
     Days,
+    Durations,
     Factor,
+    Instants,
     Whole,
     as_factor,
     is_missing,
@@ -20,10 +22,17 @@ from regress.frames.columns import (
 )
 from regress.passes import Plan, ask, glance
 
-# For each column: its kind, then for an ordered factor its levels.
+# For each column: its kind, then an ordered factor's levels, or "UTC" for dates with a time zone.
 Schema = dict[str, list[str]]
-_NUMBER_TYPES: dict[str, Any] = {"number": np.ndarray, "integer": Whole, "date": Days}
+_NUMBER_TYPES: dict[str, Any] = {
+    "number": np.ndarray,
+    "integer": Whole,
+    "date": Days,
+    "duration": Durations,
+}
 _KIND_OF_TYPE = {kind_type: kind for kind, kind_type in _NUMBER_TYPES.items()}
+_KIND_OF_TYPE[Instants] = "date"
+_TIMES = {"date": "dates", "duration": "durations"}
 
 
 def learn_schema(names: list[str]) -> Plan[Schema]:
@@ -41,7 +50,9 @@ def _kind(column: Column) -> list[str]:
     if isinstance(column, Factor):
         return [column.kind, *(column.levels if column.kind == "ordered" else ())]
     is_blank = not len(column) or (column[0] != column[0] and is_missing(column).all())
-    return [] if is_blank else [_KIND_OF_TYPE[type(column)]]
+    return (
+        [] if is_blank else [_KIND_OF_TYPE[type(column)], *["UTC"] * isinstance(column, Instants)]
+    )
 
 
 def conform(block: Block, schema: Schema) -> Block:
@@ -62,12 +73,15 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
     if kind in ("text", "factor", "ordered"):
         given = as_factor(column)
         factor = Factor(given.codes, given.levels, kind, given.order)  # type: ignore[arg-type]
-        return factor.led_by(levels) if levels and factor.levels != levels else factor
+        if levels and factor.levels != levels:
+            factor = factor.led_by(levels)
+            factor.order = "extended" if (factor.codes >= len(levels)).any() else "given"
+        return factor
     if found in ("text", "factor", "ordered") and isinstance(column, Factor):
         if is_missing(column).all():
             column = np.full(len(column), np.nan)
         elif kind == "date":
-            return parse_dates(column)
+            return parse_dates(column, needs_zone=bool(levels))
         elif found != "text" and (values := _numeric_levels(column)) is not None:
             column = values
         else:
@@ -75,11 +89,10 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
     if (found, kind) == ("integer", "number"):
         return np.asarray(column)
     values = numbers(column)
-    if (kind == "date") != (found == "date") and not np.isnan(values).all():
-        raise _mismatch(name, kind, "dates" if found == "date" else "plain numbers")
+    if _TIMES.get(kind) != _TIMES.get(found) and not np.isnan(values).all():
+        raise _mismatch(name, kind, _TIMES.get(found, "plain numbers"))
     if kind != "logical":
-        is_whole = kind != "integer" or found == "logical" or not (values % 1 > 0).any()
-        return values.view(_NUMBER_TYPES[kind]) if is_whole else values
+        return values.view(_NUMBER_TYPES[kind])
     if ((values != 0) & (values != 1) & ~np.isnan(values)).any():
         raise _mismatch(name, kind, "numbers other than 0 and 1")
     return logical(values == 1, np.isnan(values))
@@ -95,7 +108,7 @@ def _numeric_levels(factor: Factor) -> Any:
 
 
 def _mismatch(name: str, kind: str, found: str) -> DataError:
-    held = {"logical": "logicals", "date": "dates"}.get(kind, "numbers")
+    held = (_TIMES | {"logical": "logicals"}).get(kind, "numbers")
     return DataError(
         f"column {name!r} held {held} in the first training rows, but here it holds {found}. "
         "Convert it, so that its type (its schema, in files) is the same throughout."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from regress.errors import FormulaError
+from regress.errors import FormulaError, did_you_mean
 from regress.formula.parser import parse_formula
 from regress.formula.syntax import Node, quote_name
 from regress.limits import MAX_CROSSINGS, MAX_TERMS
@@ -79,7 +79,7 @@ def expand(source: str, columns: Sequence[str]) -> Terms:
     )
 
 
-def update(old: Terms, change: str) -> Terms:
+def update(old: Terms, change: str, names: Sequence[str] | None = None) -> Terms:
     """The model that results when each `.` of `change` stands for that side of `old`."""
     response, predictors = parse_formula(change)
     left, right = old.sides()
@@ -88,6 +88,9 @@ def update(old: Terms, change: str) -> Terms:
         needs_parentheses = is_compound and response.kind in ("chain", "unary")
         left = _replace_dots(response, f"({left})" if needs_parentheses else left)
     changed = expand(f"{left} ~ {_replace_dots(predictors, f'({right})')}", [])
+    for node in changed.variables.values():  # A misspelt removal would otherwise go unnoticed.
+        if names is not None and node.kind == "name" and node.value not in names:
+            raise node.error(f"no column named {node.value!r}.{did_you_mean(node.value, names)}")
     # Read again as written out, so that a removed variable no longer drops rows.
     return expand(changed.written_out(), [])._replace(advice=changed.advice)
 

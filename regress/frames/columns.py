@@ -1,6 +1,7 @@
 """The two kinds of column that everything above this layer sees: numbers and factors."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -23,6 +24,14 @@ class Days(np.ndarray[Any, Any]):
     """Dates, as days since 1970-01-01."""
 
 
+class Instants(Days):
+    """Dates that had a time zone, counted in UTC."""
+
+
+class Durations(np.ndarray[Any, Any]):
+    """Lengths of time, in days."""
+
+
 @dataclass(slots=True, eq=False)
 class Factor:
     """Codes into `levels`, with -1 for a missing value. Logicals are factors too."""
@@ -32,8 +41,8 @@ class Factor:
     # Only "text" is checked for being numbers in disguise: the others were declared by the user.
     kind: Literal["text", "logical", "factor", "ordered"]
     # Blocks may hold different levels, so their order is settled when they are merged.
-    # "used" is the given order, less the levels that no row has.
-    order: Literal["given", "used", "alphabetical", "numeric"] = "given"
+    # "used" is the given order less the levels that no row has; "extended" has unknown ones last.
+    order: Literal["given", "used", "extended", "alphabetical", "numeric"] = "given"
     contrast: Any = None
 
     def __len__(self) -> int:
@@ -50,12 +59,17 @@ class Factor:
         return np.array([*per_level, missing], dtype=dtype).take(self.codes)
 
     def codes_in(self, positions: dict[str, int], unknown: int) -> Array:
-        codes = [positions.get(level, unknown) for level in self.levels]
+        codes = [
+            positions[level] if level in positions else positions.get(_respelt(level), unknown)
+            for level in self.levels
+        ]
         return self.per_row(codes, -1, code_type(max(unknown, len(positions))))
 
     def led_by(self, levels: Sequence[str]) -> "Factor":
         """The same values, with these levels first."""
-        positions = {name: at for at, name in enumerate(dict.fromkeys([*levels, *self.levels]))}
+        known = dict.fromkeys(levels)
+        extra = [name for name in self.levels if name not in known and _respelt(name) not in known]
+        positions = {name: at for at, name in enumerate(known | dict.fromkeys(extra))}
         codes = self.codes_in(positions, -1)
         return replace(self, codes=codes, levels=tuple(positions), order="given")
 
@@ -102,18 +116,26 @@ def label_of(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
+def _respelt(level: str) -> str:
+    """The label that a round number has in the other storage: 100000 for 1e+05, and back."""
+    if re.fullmatch(r"-?[1-9][0-9.]*e\+(0[0-9]|1[0-4])", level):
+        return f"{float(level):.0f}"
+    return label_of(float(level)) if re.fullmatch(r"-?[1-9][0-9]*000", level) else level
+
+
 def as_factor(column: Column) -> Factor:
     """A factor with a level for each distinct value."""
     if isinstance(column, Factor):
         return column
     check_exact(column)
     codes, values = pd.factorize(np.asarray(column) + 0.0)  # Adding zero turns -0.0 into 0.0.
-    name: Callable[[Any], Any] = int if isinstance(column, Whole) else float
+    is_whole = isinstance(column, Whole)
     if isinstance(column, Days):
         moments = np.datetime_as_string(np.rint(values * 86_400).astype("datetime64[s]"))
         names = [moment.replace("T", " ").removesuffix(" 00:00:00") for moment in moments.tolist()]
         return labelled(codes, names, "factor", "alphabetical")
-    return labelled(codes, [name(value) for value in values.tolist()], "factor", "numeric")
+    numbers = [int(v) if is_whole and v.is_integer() else v for v in values.tolist()]
+    return labelled(codes, numbers, "factor", "numeric")
 
 
 def check_exact(numbers: Array) -> None:

@@ -4,6 +4,7 @@ Numbers come out in their own storage type and are widened a block at a time, so
 frame is never copied whole.
 """
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,17 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from regress.errors import DataError
-from regress.frames.columns import Column, Days, Factor, Whole, code_type, labelled, logical
+from regress.frames.columns import (
+    Column,
+    Days,
+    Durations,
+    Factor,
+    Instants,
+    Whole,
+    code_type,
+    labelled,
+    logical,
+)
 from regress.matrix import Array
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
@@ -32,7 +43,11 @@ def read_column(name: str, values: Any) -> Column:
             return _from_pandas(values)
         if isinstance(values, pd.Series | pd.Index):
             return _from_pandas(values.array)
-        return _from_polars(values) if library_of(values) == "polars" else _from_arrow(values)
+        if library_of(values) == "polars" and not hasattr(values, "columns"):
+            return _from_polars(values)
+        if library_of(values) == "pyarrow" and hasattr(values, "type"):
+            return _from_arrow(values)
+        raise TypeError(f"it is a {type(values).__name__}, not one column of values")
     except TypeError as error:
         raise DataError(
             f"column {name!r} cannot be used ({error}). "
@@ -46,8 +61,9 @@ def widened(column: Column) -> Column:
     if column.dtype.kind in "iu":
         return column.astype(np.float64).view(Whole)
     if column.dtype.kind == "M":
-        return _days(column - np.datetime64(0, "D")).view(Days)
-    return _days(column) if column.dtype.kind == "m" else column.astype(np.float64)
+        days = _days(np.asarray(column) - np.datetime64(0, "D"))
+        return days.view(Instants if isinstance(column, Instants) else Days)
+    return _days(column).view(Durations) if column.dtype.kind == "m" else column.astype(np.float64)
 
 
 def _days(durations: Array) -> Array:
@@ -83,12 +99,16 @@ def _from_list(values: list[Any]) -> Column:
 
 def _from_objects(values: Array) -> Column:
     kind = pd.api.types.infer_dtype(values, skipna=True)
-    if kind in ("string", "mixed", "mixed-integer", "interval", "period", "time"):
+    if kind in ("string", "mixed", "mixed-integer", "interval", "time"):
         codes, distinct = pd.factorize(values)
-        # A missing-value marker of another type, such as NaT among numbers, also reads as mixed.
+        is_number = kind != "string" and all(isinstance(v, Number | np.bool_) for v in distinct)
+        if is_number and pd.api.types.infer_dtype(values[codes >= 0]) != "boolean":
+            # Of several types, such as decimals with an integer zero among them.
+            return np.append(distinct.astype(np.float64), np.nan)[codes]
+        # A missing-value marker of another type, such as NaN among dates, also reads as mixed.
         if kind == "string" or pd.api.types.infer_dtype(distinct) == kind:
             return labelled(codes, distinct.tolist(), "text", "alphabetical")
-        return _from_objects(np.where(codes < 0, np.array(None), values))
+        return _from_objects(np.append(distinct, [None]))[codes]
     missing = pd.isna(values)
     if kind in _NUMBER_OBJECTS or missing.all():
         numbers = np.where(missing, np.nan, values).astype(np.float64)
@@ -96,7 +116,9 @@ def _from_objects(values: Array) -> Column:
     if kind == "boolean":
         return logical(np.where(missing, False, values).astype(bool), missing)
     if kind in ("date", "datetime", "datetime64"):
-        return _from_pandas(pd.to_datetime(values, utc=True).array)
+        moments = pd.to_datetime(values, utc=True).array
+        is_zoned = getattr(values[~missing][0], "tzinfo", None) is not None
+        return _from_pandas(moments if is_zoned else moments.tz_convert(None))
     if kind in ("timedelta", "timedelta64"):
         return _from_pandas(pd.to_timedelta(values).array)
     raise TypeError(f"it holds {kind} values")
@@ -109,7 +131,9 @@ def _from_pandas(values: Any) -> Column:
     if isinstance(values, pd.arrays.ArrowExtensionArray):
         return _from_arrow(values.__arrow_array__())  # type: ignore[attr-defined]
     if isinstance(values.dtype, pd.DatetimeTZDtype):
-        values = values.tz_convert(None)
+        return np.asarray(values.tz_convert(None)).view(Instants)
+    if isinstance(values, pd.arrays.PeriodArray):
+        values = values.to_timestamp()
     if isinstance(values, pd.arrays.BooleanArray):
         return logical(values.to_numpy(bool, na_value=False), values.isna())
     if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
@@ -127,7 +151,11 @@ def _from_arrow(values: Any) -> Column:
     elif "string" in str(values.type) and not pa.types.is_nested(values.type):
         values = values.dictionary_encode()
     else:
-        return _nullable(values.to_numpy(zero_copy_only=False), pa.types.is_integer(values.type))
+        return _nullable(
+            values.to_numpy(zero_copy_only=False),
+            pa.types.is_integer(values.type),
+            getattr(values.type, "tz", None),
+        )
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if values.dictionary.null_count:
@@ -152,8 +180,9 @@ def _from_polars(values: Any) -> Column:
         places = np.full(int(_physical(used).max(initial=0)) + 2, -1, code_type(len(used)))
         places[_physical(used)] = np.arange(len(used))
         return labelled(places[_physical(values)], used.to_list(), "factor", "alphabetical")
-    stored = (values.cast(pl.Float64) if values.dtype == pl.Decimal else values).to_numpy()
-    return _nullable(stored, values.dtype.is_integer())
+    is_too_wide = values.dtype == pl.Decimal or "Int128" in str(values.dtype)
+    stored = (values.cast(pl.Float64) if is_too_wide else values).to_numpy()
+    return _nullable(stored, values.dtype.is_integer(), getattr(values.dtype, "time_zone", None))
 
 
 def _physical(values: Any) -> Array:
@@ -161,8 +190,10 @@ def _physical(values: Any) -> Array:
     return np.asarray((codes.cast(int).fill_null(-1) if values.null_count() else codes).to_numpy())
 
 
-def _nullable(values: Array, is_integer: bool) -> Column:
-    """Arrow and polars hand over integers as floats when some are missing."""
+def _nullable(values: Array, is_integer: bool, zone: str | None) -> Column:
+    """Arrow and polars hand over integers as floats when some are missing, and drop zones."""
+    if zone:
+        return values.view(Instants)
     if is_integer and values.dtype.kind == "f":
         return values.astype(np.float64, copy=False).view(Whole)
     return _from_numpy(values)

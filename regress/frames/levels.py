@@ -1,6 +1,7 @@
 """Counting a factor's levels across blocks, and putting them in R's order."""
 
 import unicodedata
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,8 +59,9 @@ class Tally(NamedTuple):
             return Tally(self.factor, self.counts + other.counts, self.weights + other.weights)
         if not self.factor.levels:
             return other
-        factor = self.factor.led_by([*self.factor.levels, *other.factor.levels])
-        factor.order = self.factor.order
+        factor = replace(
+            self.factor, levels=tuple(dict.fromkeys(self.factor.levels + other.factor.levels))
+        )
         at = pd.Index(factor.levels, dtype=object).get_indexer(
             pd.Index(other.factor.levels, object)
         )
@@ -74,7 +76,7 @@ class Tally(NamedTuple):
         levels, order = self.factor.levels, self.factor.order
         keep_all = unused and order == "given"
         used = [at for at, count in enumerate(self.counts.tolist()) if count or keep_all]
-        if order in ("given", "used"):
+        if order not in ("alphabetical", "numeric"):
             return used
         key: Any = float if order == "numeric" else alphabetical
         return sorted(used, key=lambda at: key(levels[at]))

@@ -46,6 +46,8 @@ def deal_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[R
         if folds > rows.size_hint():
             raise DataError(f"{rows.size_hint():,} rows are too few for {folds:,} folds.")
         return *deal(rows, [1] * int(folds), seed, groups=groups), int(folds)
+    if isinstance(folds, float | None):
+        raise ValueError(f"folds must be a whole number or a label for each row; got {folds!r}.")
     if groups is not None:
         raise ValueError("give either groups or a fold for each row, not both.")
     rows, name, found = _find_groups("folds", rows, folds)

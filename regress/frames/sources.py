@@ -1,5 +1,6 @@
 """The one door through which the user's data, and arrays that go with it, come in."""
 
+from collections.abc import Mapping, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,13 @@ def in_memory(rows: Rows, what: str, instead: str) -> Table:
 def aligned(argument: str, values: Any, rows: Rows) -> Column:
     """One value for each row: a pandas Series goes by its labels, all else by position."""
     table = in_memory(rows, f"{argument} given as an array", "Give the name of a column instead.")
+    values = pd.Series(values) if isinstance(values, Mapping) else values
+    if (
+        table.kept is not None
+        and not isinstance(values, pd.Series)
+        and _length(values) == table.full_size
+    ):
+        return aligned(argument, values, table.unfiltered())[table.kept]
     if isinstance(values, pd.Series) and table.given_index is not None:
         index = table.index
         if not values.index.equals(index):
@@ -51,7 +59,7 @@ def aligned(argument: str, values: Any, rows: Rows) -> Column:
                     "To go by position, pass its .to_numpy()."
                 )
             values = values.reindex(index)
-    if not pd.api.types.is_list_like(values) or len(values) != table.size:
+    if _length(values) != table.size:
         raise DataError(
             f"{argument} must be a column's name or have one value for each of the "
             f"{table.size:,} rows."
@@ -60,6 +68,10 @@ def aligned(argument: str, values: Any, rows: Rows) -> Column:
         values = list(values)
     column = widened(read_column(argument, values))
     return column[np.arange(table.size)]  # Indexing copies, so that later edits do not reach it.
+
+
+def _length(values: Any) -> int | None:
+    return len(values) if isinstance(values, Sized) and not isinstance(values, Set) else None
 
 
 def attached(argument: str, given: Any, rows: Rows) -> tuple[Rows, str]:

@@ -34,7 +34,8 @@ class Table(Rows):
         self.given_index: pd.Index[Any] | None = None
         if isinstance(self.data, dict):
             labels, self.full_size = list(self.data), len(next(iter(self.data.values()), ()))
-            self.given_index = _shared_index(self.data)
+            is_named_row = isinstance(data, pd.Series) and data.name is not None
+            self.given_index = pd.Index([data.name]) if is_named_row else _shared_index(self.data)
         elif isinstance(data, pd.DataFrame):
             labels, self.full_size, self.given_index = data.columns.tolist(), len(data), data.index
         elif library_of(data) == "pyarrow" and hasattr(data, "column_names"):
@@ -110,6 +111,9 @@ class Table(Rows):
         if mask.all():
             return self
         return self._with(kept=np.flatnonzero(mask) if self.kept is None else self.kept[mask])
+
+    def unfiltered(self) -> Self:
+        return self._with(kept=None)
 
     def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
         return self.with_values(name, self.collect(compute))
@@ -216,9 +220,9 @@ def _as_pandas(values: Any) -> Any:
 
 def _columns_of(mapping: Any) -> dict[Any, Any]:
     """A dict of equally long columns; a single value stands for a column of that value."""
-    if all([type(value) in (float, int, str) for value in mapping.values()]):
+    if all(type(value) in (float, int, str) for _, value in mapping.items()):
         return {name: [value] for name, value in mapping.items()}
-    columns = {name: list(v) if isinstance(v, tuple | range) else v for name, v in mapping.items()}
+    columns = {name: _as_column(values) for name, values in mapping.items()}
     lengths = {
         name: len(values)
         for name, values in columns.items()
@@ -230,6 +234,12 @@ def _columns_of(mapping: Any) -> dict[Any, Any]:
     return {
         name: values if name in lengths else [values] * size for name, values in columns.items()
     }
+
+
+def _as_column(values: Any) -> Any:
+    if isinstance(values, Mapping):
+        return pd.Series(values)
+    return list(values) if isinstance(values, tuple | range) else values
 
 
 def _shared_index(columns: dict[Any, Any]) -> "pd.Index[Any] | None":

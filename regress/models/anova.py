@@ -27,7 +27,7 @@ def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
     tests each after all the others, with factors summing to zero whatever the fit's contrasts.
 
     >>> anova(fit)["F value"].round(1).to_dict()
-    {'livingArea': 1829.6, 'heating': 14.6, 'Residuals': nan}
+    {'livingArea': 1806.5, 'heating': 14.6, 'Residuals': nan}
     """
     check_choice("type", type, (1, 2, 3))
     checked = [classical(fit, "anova") for fit in fits]
@@ -59,7 +59,7 @@ def drop1(fit: Fit, k: float = 2) -> pd.DataFrame:
     """What is lost by dropping each term that no other term contains.
 
     >>> drop1(fit)["AIC"].round().to_dict()
-    {'<none>': 38489.0, 'livingArea': 39632.0, 'heating': 38514.0}
+    {'<none>': 38489.0, 'livingArea': 39633.0, 'heating': 38514.0}
     """
     fit = classical(fit, "drop1")
     layout, terms = fit.design.layout, _terms(fit)
@@ -86,7 +86,7 @@ def vif(fit: Fit) -> pd.DataFrame:
     """Variance inflation factors, generalised for terms of several columns, as in R's car.
 
     >>> vif(fit)["GVIF"].round(3).to_dict()
-    {'livingArea': 1.076, 'heating': 1.076}
+    {'livingArea': 1.075, 'heating': 1.075}
     """
     fit = classical(fit, "vif")
     terms, first = _terms(fit), int(fit.design.terms.intercept)
@@ -282,13 +282,18 @@ def _check_comparable(first: ClassicalFit, other: ClassicalFit) -> None:
             totals = [column_norms(fit.solution.triangle.root[:, -1:])[0] for fit in (first, other)]
         is_same = bool(np.isclose(totals[0], totals[1], rtol=1e-9, atol=0))
     if is_same and isinstance(first.rows, Table) and isinstance(other.rows, Table):
-        indexes = [fit.used_rows("anova").index for fit in (first, other)]
-        is_same = indexes[0].equals(indexes[1]) or not (
-            (first.dropped or other.dropped or first.rows.kept is not None)
-            and len(indexes[0].symmetric_difference(indexes[1], sort=False))
-        )
+        mine, theirs = _responses(first), _responses(other)
+        if mine.index.is_unique and theirs.index.is_unique and not mine.index.equals(theirs.index):
+            theirs = theirs.reindex(mine.index)
+        is_same = mine.equals(theirs)
     if not is_same:
         raise DataError(
             f"these models were fitted to different rows or weights ({first.nobs:,} and "
             f"{other.nobs:,} rows). Fit both to the rows that are complete for both."
         )
+
+
+def _responses(fit: ClassicalFit) -> "pd.Series[float]":
+    """Of the rows that count, under their labels."""
+    index, (y, weights) = fit.per_row("anova", fit.observed)
+    return pd.Series(y, index=index)[weights > 0]

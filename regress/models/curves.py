@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regress.design.variables import Frame
 from regress.errors import DataError, NotApplicableError, did_you_mean
 from regress.frames.block import Block
 from regress.frames.columns import Column, Days, Factor, as_factor, is_missing
@@ -31,7 +30,7 @@ def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) ->
         raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
     table = fit.used_rows("plot_fit()").select([*needed, *[by] * (by is not None)])  # type: ignore[list-item]
     columns = table.block(0, table.size).columns
-    y, weights = fit.per_row("plot_fit()", lambda frame: _observed(fit, frame))[1]
+    y, weights = fit.per_row("plot_fit()", fit.observed)[1]
     positions, ticks = _positions(columns[x])
     groups, names = _positions(as_factor(columns[by])) if by else (np.zeros(table.size), [""])
     if len(names) > _MOST_CURVES:
@@ -55,11 +54,6 @@ def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) ->
         curves.append(Curve(name, own, y[rows], grid, _band(fit, given, len(grid)), means))
     labels = x, fit.design.response_label, by
     return draw_fit(curves, *labels, ticks, isinstance(columns[x], Days), list(typical), ax)
-
-
-def _observed(fit: "Fit", frame: Frame) -> Array:
-    y, weights = fit.observe(frame)
-    return np.array([y, np.ones(frame.size) if weights is None else weights])
 
 
 def _positions(column: Column) -> tuple[Array, list[str]]:

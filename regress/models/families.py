@@ -137,7 +137,9 @@ FAMILIES = {
 
 def resolve(family: str, link: str | None) -> tuple[str, str]:
     """R's names for a family and its link, checked."""
-    family = {name.lower(): name for name in FAMILIES}.get(str(family).lower(), family)
+    if not isinstance(family, str):
+        raise TypeError('the order is glm(formula, data, family), with a name such as "poisson".')
+    family = {name.lower(): name for name in FAMILIES}.get(family.lower(), family)
     check_choice("family", family, FAMILIES)
     link = link or FAMILIES[family].links[0]
     check_choice(f"the link of the {family} family", link, FAMILIES[family].links)

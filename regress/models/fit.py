@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.design.variables import Frame
 from regress.errors import DataError, NotApplicableError, check_choice, warn
@@ -101,7 +103,7 @@ class Fit(Printout, ABC):
         """The fitted values of the rows used, under the data's index.
 
         >>> fit.fitted.head(2).round().tolist()
-        [106723.0, 220506.0]
+        [106722.0, 220504.0]
         """
         index, (fitted, _) = self._fitted_and_residuals
         return pd.Series(fitted, index=index, name="fitted", copy=True)
@@ -111,7 +113,7 @@ class Fit(Printout, ABC):
         """The residuals of the rows used; for `glm`, as in R, the deviance residuals.
 
         >>> fit.residuals.head(2).round().tolist()
-        [25777.0, -39391.0]
+        [25778.0, -39389.0]
         """
         index, (_, residuals) = self._fitted_and_residuals
         return pd.Series(residuals, index=index, name="residuals", copy=True)
@@ -135,7 +137,7 @@ class Fit(Printout, ABC):
 
         >>> fit.predict({"livingArea": 2000, "heating": "electric"}, interval="prediction").round()
                 fit      lwr       upr
-        0  228341.0  93620.0  363062.0
+        0  228339.0  93595.0  363083.0
         """
         check_choice("interval", interval, (None, "confidence", "prediction"))
         check_choice("new_levels", new_levels, ("error", "average", "missing"))
@@ -162,11 +164,17 @@ class Fit(Printout, ABC):
         >>> fit.update(". ~ . - heating + age").formula
         'price ~ livingArea + age'
         """
-        terms = update(self.design.terms, formula_text(formula))
+        known = (
+            None
+            if self.rows is None or data is not None
+            else [*self.rows.names, *(self.spec.env or {})]
+        )
+        terms = update(self.design.terms, formula_text(formula), known)
         for advice in terms.advice:
             warn(advice)
         spec = self.spec.with_terms(terms)
         if data is not None:
+            spec.check_portable("update(data=...)")
             refitted: Self = spec.fit(data)
             return refitted
         return self.refit(spec, self.training("update() without data"), terms)
@@ -222,9 +230,11 @@ class Fit(Printout, ABC):
     def not_applicable(self, verb: str) -> NotApplicableError:
         return NotApplicableError(f"{verb} does not apply to a {self.spec.method.name}() fit.")
 
-    def refit(self, spec: Spec, rows: Rows, terms: Terms) -> Self:
+    def refit(
+        self, spec: Spec, rows: Rows, terms: Terms, scrutiny: Scrutiny = Scrutiny.FULL
+    ) -> Self:
         with rows.using_cores():
-            fit: Any = spec.method.fit(spec, terms, rows)
+            fit: Any = spec.method.fit(spec, terms, rows, scrutiny)
         return fit  # type: ignore[no-any-return]
 
     def predictor(self) -> Predictor:
@@ -266,8 +276,12 @@ class Fit(Printout, ABC):
         index = table.index[np.concatenate(masks)] if self.dropped else table.index
         return index, np.concatenate(values, axis=-1)
 
-    def observe(self, frame: Frame) -> tuple[Array, Array | None]:
+    def observed(self, frame: Frame) -> Array:
         """The response on the scale of the fitted values, and the weights."""
+        y, weights = self._observe(frame)
+        return np.array([y, np.ones(frame.size) if weights is None else weights])
+
+    def _observe(self, frame: Frame) -> tuple[Array, Array | None]:
         return observe_numbers(self.design, frame)
 
     def linear_predictor(self, frame: Frame, matrix: Matrix) -> Array:
@@ -335,6 +349,6 @@ class Fit(Printout, ABC):
 
 
 def check_level(level: float) -> float:
-    if not 0 < level < 1:
+    if not (isinstance(level, Real) and 0 < level < 1):
         raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level!r}.")
     return level

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from regress.design.census import Census, Shape, Weights
+from regress.design.census import Census, Scrutiny, Shape, Weights
 from regress.design.contrasts import Levels
 from regress.design.design import Design, learn_shapes, predictor_labels
 from regress.design.variables import Frame
 from regress.errors import DataError, first_few, warn
-from regress.formula.terms import Terms, label
+from regress.formula.terms import Terms
 from regress.frames.block import Rows
 from regress.matrix import Array, Matrix
 from regress.models.families import resolve
@@ -25,8 +25,9 @@ from regress.models.linear import half_width
 from regress.models.predictor import Predictor
 from regress.models.sandwich import Working
 from regress.models.scoring import Maximum, Review, Scoring, Step
+from regress.models.separation import report_separation
 from regress.models.shared import learn_variables
-from regress.models.spec import Check, Method, Spec, check_tolerance
+from regress.models.spec import Method, Spec, check_tolerance
 from regress.passes import Plan, through, together
 from regress.report.summaries import GeneralizedSummary, coefficient_lines, decimals, missingness
 from regress.report.text import significant
@@ -53,7 +54,7 @@ def glm(
 
     >>> logit = glm("I(centralAir == 'Yes') ~ log(price)", houses)
     >>> logit.predict({"price": 300_000}).round(2).tolist()
-    [0.56]
+    [0.54]
     """
     options = {"weights": weights, "subset": subset, "contrasts": contrasts, "env": env}
     method = Reweighting(*resolve(family, link), tol)
@@ -76,7 +77,7 @@ class Reweighting(Method):
         return [f"family = {self.family}" + f'(link = "{self.link}")' * (not is_default)]
 
     def fit(
-        self, spec: Spec, terms: Terms, rows: Rows, check: Check = Census.check
+        self, spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> "GeneralizedFit":
         variables, rows = learn_variables(spec, [terms], rows)
         response = terms.sides()[0]
@@ -94,13 +95,21 @@ class Reweighting(Method):
         contrasts, size = spec.contrasts or {}, rows.size_hint()
         shapes, census, first = rows.run(
             learn_shapes(
-                variables, labels, contrasts, size, lambda s: scoring_for(s).step(None), check
+                variables, labels, contrasts, size, lambda s: scoring_for(s).step(None), scrutiny
             )
         )
         scoring = scoring_for(shapes)
         notes = _name_the_class(response, census) if is_binomial else []
         maximum = rows.run(through(variables.frame, _with_null_model(scoring, first)))
-        notes += _report_separation(scoring.design, maximum)
+        if scrutiny is not Scrutiny.NONE:
+            is_strict = scrutiny is Scrutiny.FULL
+            notes += rows.run(
+                through(variables.frame, report_separation(scoring, first, maximum, is_strict))
+            )
+            if maximum.review.log_density == -math.inf:
+                warn(
+                    f"{response} is not all whole numbers, so there is no AIC. Consider quasipoisson."
+                )
         solution, previous, review, iterations, _ = maximum
         return GeneralizedFit(
             *(spec, scoring.design, rows, census.dropped, solution, census.weights),
@@ -152,37 +161,13 @@ def _name_the_class(response: str, census: Census) -> list[str]:
     return [f"Modelled: the probability that {response} is {outcome}"]
 
 
-def _report_separation(design: Design, maximum: Maximum) -> list[str]:
-    if not maximum.unbounded:
-        return []
-    layout, unbounded = design.layout, set(maximum.unbounded)
-    terms = [
-        label(tuple(name for name, _ in term))
-        for term, span in layout.spans.items()
-        if term and unbounded.intersection(span)
-    ]
-    causes = ", ".join(terms[:10]) or "the intercept"
-    if maximum.review.deviance < 1e-4:
-        raise DataError(
-            f"complete separation: the response is predicted perfectly by {causes}, so the "
-            "coefficients have no finite estimates. Take out or coarsen those terms."
-        )
-    names = first_few([layout.names[at] for at in maximum.unbounded], 8)
-    message = (
-        f"separation by {causes}: some rows are predicted perfectly, so {names} have no finite "
-        "estimates; their values and tests mean nothing. The other coefficients hold."
-    )
-    warn(message)
-    return [f"Warning: {message}"]
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class GeneralizedFit(ClassicalFit):
     """What `glm` returns.
 
     >>> counts = glm("fireplaces ~ rooms", houses, "poisson")
     >>> round(counts.deviance), round(counts.null_deviance)
-    (1165, 1252)
+    (1119, 1208)
     """
 
     likelihood: Likelihood
@@ -197,7 +182,7 @@ class GeneralizedFit(ClassicalFit):
         """The residual deviance.
 
         >>> round(glm("fireplaces ~ rooms", houses, "poisson").deviance)
-        1165
+        1119
         """
         return self.review.deviance
 
@@ -206,7 +191,7 @@ class GeneralizedFit(ClassicalFit):
         """The deviance with only the intercept and the offset.
 
         >>> round(glm("fireplaces ~ rooms", houses, "poisson").null_deviance)
-        1252
+        1208
         """
         return self.review.null_deviance
 
@@ -229,7 +214,7 @@ class GeneralizedFit(ClassicalFit):
         """The log-likelihood; NaN for the quasi families, which have none.
 
         >>> round(glm("fireplaces ~ rooms", houses, "poisson").loglik)
-        -1587
+        -1563
         """
         rest = self.likelihood.family.dispersion_loglik
         if rest is None:
@@ -241,8 +226,8 @@ class GeneralizedFit(ClassicalFit):
     def summary(self, vcov: str | None = None, cluster: Any = None) -> GeneralizedSummary:
         """R's `summary`, which here also names the class that is modelled.
 
-        >>> glm("new ~ age > 5", houses.head(600)).summary().notes[0]  # doctest: +SKIP
-        'Modelled: the probability that new is No'
+        >>> glm("centralAir ~ age", houses).summary().notes[0]
+        'Modelled: the probability that centralAir is No'
         """
         headings, table, robust = self._summary_table(vcov, cluster)
         notes = self.notes + ([f"Standard errors: {robust.description}"] if robust else [])
@@ -288,7 +273,7 @@ class GeneralizedFit(ClassicalFit):
             super().predictor(), mean=self.likelihood.mean, observe=self.likelihood.scored
         )
 
-    def observe(self, frame: Frame) -> tuple[Array, Array | None]:
+    def _observe(self, frame: Frame) -> tuple[Array, Array | None]:
         return self.likelihood.scored(self.design, frame)
 
     def fitted_and_residuals(self, frame: Frame) -> Array:

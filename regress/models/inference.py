@@ -125,7 +125,7 @@ class ClassicalFit(Fit):
         `cluster` is the column whose groups may have correlated errors.
 
         >>> round(float(fit.vcov("HC3").loc["livingArea", "livingArea"] ** 0.5), 2)
-        3.95
+        3.61
         """
         root = self.covariance(type, cluster).root
         values = self.solution.with_gaps(root @ root.T)
@@ -199,10 +199,15 @@ class ClassicalFit(Fit):
 
         def compute(frame: Frame) -> Array:
             working = self.working(frame)
-            return np.array([working.linear, working.plotted])
+            return np.array([working.linear, working.plotted, working.pearson])
 
         index, (weights, leverage, standardised, _, cooks) = self._influence
-        columns = *self.per_row("plot()", compute)[1], leverage, standardised, cooks
+        linear, plotted, pearson = self.per_row("plot()", compute)[1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pearson = pearson / np.sqrt(
+                self.dispersion * np.where(leverage < 1, 1 - leverage, np.nan)
+            )
+        columns = linear, plotted, leverage, pearson, standardised, cooks
         used = slice(None) if weights.all() else weights > 0
         rows = [column[used] for column in columns]
         is_linear = self.spec.method.name == "lm"
@@ -211,13 +216,17 @@ class ClassicalFit(Fit):
     def covariance(self, kind: str | None, cluster: Any) -> Covariance:
         if kind is None and cluster is None:
             return Covariance(self.solution.inverse * np.sqrt(self.dispersion), None)
-        rows, name = self.training("robust errors"), None
+        rows, name = self.training("a robust covariance"), None
+        if not isinstance(kind, str | None):
+            raise TypeError('name the kind of covariance, as in "HC1"; a matrix is not accepted.')
         if cluster is not None:
+            if np.shape(cluster) == (rows.size_hint() - self.dropped,):  # One for each row used.
+                rows = self.used_rows("cluster given as an array")
             rows, name = attached("cluster", cluster, rows)
         kind = kind or ("HC1" if self.spec.method.name == "lm" else "HC0")
         shown = cluster if isinstance(cluster, str) else "the given groups"
         plan = robust_covariance(self.solution, self.detached().working, kind, name, shown, rows)
-        return self.run("robust errors", plan, rows)
+        return self.run("a robust covariance", plan, rows)
 
     def critical_value(self, level: float) -> float:
         if self.estimates_dispersion:

@@ -112,5 +112,5 @@ class Likelihood:
         if bad.any():
             where = frame.block.describe(frame.spread(bad.astype(np.float64)) == 1)
             raise DataError(
-                f"the {self.family_name} family takes {wanted}, but {label} is out of range in {where}."
+                f"the {self.family_name} family takes {wanted}, but {label} is out of range in {where}. Is family= the one that you meant?"
             )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from regress.design.census import Census, Weights
+from regress.design.census import Scrutiny, Weights
 from regress.design.design import Design
 from regress.design.variables import Frame
 from regress.errors import warn
@@ -22,7 +22,7 @@ from regress.matrix import Array, Matrix
 from regress.models.inference import ClassicalFit
 from regress.models.sandwich import Covariance, Working
 from regress.models.shared import SharedColumns, learn_variables, read_columns
-from regress.models.spec import Check, Method, Spec, check_tolerance
+from regress.models.spec import Method, Spec, check_tolerance
 from regress.passes import ask, through
 from regress.report.summaries import QUARTILE_NAMES, FTest, LinearSummary, Residuals, decimals
 from regress.solve.least_squares import Solution, solve
@@ -53,7 +53,7 @@ def lm(
     <BLANKLINE>
     Coefficients:
     (Intercept)   livingArea        newNo
-        -4719.6        114.5      16446.2
+        -3680.8        114.5      15394.2
     <BLANKLINE>
     """
     options = {"weights": weights, "subset": subset, "contrasts": contrasts, "env": env}
@@ -69,9 +69,11 @@ class LeastSquares(Method):
     def __post_init__(self) -> None:
         check_tolerance(self.tol)
 
-    def fit(self, spec: Spec, terms: Terms, rows: Rows, check: Check = Census.check) -> "LinearFit":
+    def fit(
+        self, spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
+    ) -> "LinearFit":
         variables, rows = learn_variables(spec, [terms], rows)
-        columns = read_columns(spec, [terms], variables, rows, check)
+        columns = read_columns(spec, [terms], variables, rows, scrutiny)
         return self.finish(spec, columns.design, columns, columns.triangles[0])
 
     def finish(
@@ -168,7 +170,7 @@ class LinearFit(ClassicalFit):
         """R's `summary`. With `vcov` or `cluster`, as for `vcov()`, every test is robust.
 
         >>> fit.summary().coefficients.loc["livingArea"].round(2).to_dict()
-        {'Estimate': 111.17, 'Std. Error': 2.76, 't value': 40.25, 'Pr(>|t|)': 0.0}
+        {'Estimate': 111.17, 'Std. Error': 2.76, 't value': 40.29, 'Pr(>|t|)': 0.0}
         """
         headings, table, robust = self._summary_table(vcov, cluster)
         notes = [f"Standard errors and F test: {robust.description}"] if robust else []

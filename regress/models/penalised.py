@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from regress.design.census import Census
+from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.errors import DataError, check_choice, import_extra
 from regress.formula.terms import Terms
@@ -17,7 +18,7 @@ from regress.frames.parts import deal_folds
 from regress.matrix import Array
 from regress.models.fit import Fit
 from regress.models.shared import learn_variables, read_columns
-from regress.models.spec import Check, Method, Spec
+from regress.models.spec import Method, Spec
 from regress.report.summaries import PenalisedSummary
 from regress.report.text import significant
 from regress.solve.penalised import Standardised
@@ -45,7 +46,7 @@ def ridge(
     `subset`, `contrasts` and `env` are as for `lm`.
 
     >>> round(float(ridge("price ~ livingArea + age", houses, penalty=1).coef["livingArea"]), 1)
-    55.4
+    55.7
     """
     return _fit(formula, data, Penalty("ridge", penalty, folds, seed), **options)
 
@@ -101,10 +102,13 @@ class Penalty(Method):
     def __post_init__(self) -> None:
         if isinstance(self.penalty, str):
             check_choice("penalty, if it is not a number,", self.penalty, _RULES)
-        elif not 0 <= self.penalty < math.inf:
-            raise ValueError(f"penalty must be a number from 0; got {self.penalty!r}.")
-        if not isinstance(self.folds, int | str):
+        elif not (isinstance(self.penalty, Real) and 0 <= self.penalty < math.inf):
+            raise ValueError(f"penalty must be one number, 0 or more; got {self.penalty!r}.")
+        if not isinstance(self.folds, int | np.integer | str) or self.folds == "loo":
             raise TypeError("folds must be a count or the name of a column of fold labels.")
+
+    def reserved_column(self) -> str | None:
+        return self.folds if isinstance(self.folds, str) else None
 
     def options(self) -> dict[str, Any]:
         penalty = self.penalty if isinstance(self.penalty, str) else float(self.penalty)
@@ -115,13 +119,13 @@ class Penalty(Method):
         return [f'penalty = "{self.penalty}"' if is_rule else f"penalty = {self.penalty:g}"]
 
     def fit(
-        self, spec: Spec, terms: Terms, rows: Rows, check: Check = Census.check
+        self, spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> "PenalisedFit":
         variables, rows = learn_variables(spec, [terms], rows)
         dealt, folds = rows, 1
         if isinstance(self.penalty, str):
             dealt, _, folds = deal_folds(rows, self.folds, self.seed)
-        columns = read_columns(spec, [terms], variables, dealt, check, folds, with_constant=True)
+        columns = read_columns(spec, [terms], variables, dealt, scrutiny, folds, with_constant=True)
         triangle = merge_all(columns.triangles)
         problem = Standardised.of(triangle, terms.intercept)
         penalty, tuning = self.penalty, None

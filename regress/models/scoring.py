@@ -42,13 +42,18 @@ class Review(NamedTuple):
     null_deviance: float
     pearson: float
     log_density: float
+    interior: float  # The weight of the rows whose response is not at a bound of the family.
     # The furthest that the step moved a row towards a response at its bound, and any other way.
     moved_out: float
     moved_otherwise: float
 
     def merge(self, other: "Review") -> "Review":
-        sums = [mine + theirs for mine, theirs in zip(self[:4], other[:4])]
-        return Review(*sums, *map(max, self[4:], other[4:]))
+        sums = [mine + theirs for mine, theirs in zip(self[:5], other[:5])]
+        return Review(*sums, *map(max, self[5:], other[5:]))
+
+    @property
+    def is_perfect(self) -> bool:
+        return not self.interior and self.deviance < 1e-4
 
     @property
     def is_separating(self) -> bool:
@@ -61,7 +66,7 @@ class Maximum(NamedTuple):
     previous: Array | None  # The point whose weights the solution has.
     review: Review
     iterations: int
-    unbounded: list[int]  # The columns whose coefficients are heading for infinity.
+    unbounded: dict[int, float]  # The columns that are heading for infinity, and how fast.
 
 
 @dataclass(frozen=True)
@@ -93,10 +98,7 @@ class Scoring:
         step, previous = first, None
         null_mean = first.total_response / first.total_weight
         for iteration in range(1, MOST_ITERATIONS + 1):
-            solution = solve(
-                step.triangle if columns is None else step.triangle.select(columns), self.tol
-            )
-            coefficients = self._spread(solution.coefficients, columns)
+            solution, coefficients = self._solved(step.triangle, columns)
             reviewing = partial(self._review, null_mean, previous, coefficients)
             review = ask(reviewing, Review.merge, self.design.layout.work_width)
             # The least squares at the end of the last step would go unused; skip it if foreseen.
@@ -109,7 +111,8 @@ class Scoring:
                     step, previous = following, reached
                     continue
                 found = yield from review
-            moved = self._moved(first, previous, coefficients) if found.is_separating else []
+            is_suspect = found.is_separating or found.is_perfect
+            moved = (yield from self._unbounded(first, coefficients, columns)) if is_suspect else {}
             return Maximum(solution, previous, found, iteration, moved)
         raise DataError(
             f"the fit did not converge in {MOST_ITERATIONS} iterations. Look for separation, "
@@ -148,7 +151,7 @@ class Scoring:
             coefficients = (coefficients + previous) / 2
         raise DataError(
             "the fit did not converge: this link gives means that the family cannot have. "
-            "Use the family's default link, or the log link."
+            "Try another link."
         )
 
     def _spread(self, coefficients: Array, columns: list[int] | None) -> Array:
@@ -190,13 +193,25 @@ class Scoring:
             float(likelihood.deviances(observed, null).sum()),
             float(before.weights @ after.residuals**2),
             float(log_density),
+            float(observed.weights @ ~np.isin(observed.y, likelihood.family.bounds)),
             *_movement(likelihood, before, after),
         )
 
-    def _moved(self, first: Step, previous: Array | None, coefficients: Array) -> list[int]:
-        change = abs(coefficients - (0 if previous is None else previous))
-        change *= column_norms(first.triangle.root)[:-1]
-        return list(np.flatnonzero(change > 1e-3 * change.max()).tolist())
+    def _unbounded(
+        self, first: Step, point: Array, columns: list[int] | None
+    ) -> Plan[dict[int, float]]:
+        """Take two more steps: a far-out row then comes to rest, and a separated one does not."""
+        for _ in range(2):
+            triangle = (yield from self.step(point)).triangle
+            previous, point = point, self._solved(triangle, columns)[1]
+        review = yield from ask(partial(self._review, 0.5, previous, point), Review.merge)
+        speeds = abs(point - previous) * column_norms(first.triangle.root)[:-1]
+        moving = np.flatnonzero(speeds > 1e-3 * speeds.max(initial=0)).tolist()
+        return {at: float(speeds[at]) for at in moving if review.is_separating or review.is_perfect}
+
+    def _solved(self, triangle: Triangle, columns: list[int] | None) -> tuple[Solution, Array]:
+        solution = solve(triangle if columns is None else triangle.select(columns), self.tol)
+        return solution, self._spread(solution.coefficients, columns)
 
 
 def _problem(pair: tuple[Problem, Array]) -> Problem:

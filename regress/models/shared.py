@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from regress.design.census import Census, Shape
+from regress.design.census import Census, Scrutiny, Shape
 from regress.design.design import Design, learn_shapes, predictor_labels
 from regress.design.layout import CodedTerm, Layout, code_terms
 from regress.design.variables import Frame, Variables
 from regress.formula.terms import Terms
 from regress.frames.block import Rows
 from regress.frames.table import Table
-from regress.models.spec import Check, Spec
+from regress.models.spec import Spec
 from regress.passes import Plan, through
 from regress.solve.factorise import Problem, factorise
 from regress.solve.triangle import Triangle
@@ -48,7 +48,7 @@ def read_columns(
     models: Sequence[Terms],
     variables: Variables,
     rows: Rows,
-    check: Check,
+    scrutiny: Scrutiny,
     parts: int = 1,
     with_constant: bool = False,
 ) -> SharedColumns:
@@ -69,7 +69,7 @@ def read_columns(
 
     has_constant = with_constant or any(terms.intercept for terms in models)
     labels = predictor_labels(models)
-    plan = learn_shapes(variables, labels, spec.contrasts or {}, rows.size_hint(), work, check)
+    plan = learn_shapes(variables, labels, spec.contrasts or {}, rows.size_hint(), work, scrutiny)
     shapes, census, (design, triangles) = rows.run(plan)
     # The shapes of a sample have the right levels, but not yet their true shares.
     design = design if design.layout.shapes is shapes else design_for(shapes)

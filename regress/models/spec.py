@@ -1,16 +1,18 @@
 """What the user asked for, and the rows that it leaves to be fitted."""
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from regress.design.census import Census
+from regress.design.census import Scrutiny
 from regress.design.design import label_named, predictor_labels
 from regress.design.values import numbers
 from regress.design.variables import Variables
@@ -27,8 +29,6 @@ from regress.matrix import Array
 if TYPE_CHECKING:
     from regress.models.fit import Fit
 
-Check = Callable[[Census], None]
-
 
 class Method(ABC):
     """A way of fitting, with its options."""
@@ -36,12 +36,18 @@ class Method(ABC):
     name: str
 
     @abstractmethod
-    def fit(self, spec: "Spec", terms: Terms, rows: Rows, check: Check = Census.check) -> "Fit":
+    def fit(
+        self, spec: "Spec", terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
+    ) -> "Fit":
         """Fit to rows that already have the subset and the weights applied."""
 
     def options(self) -> dict[str, Any]:
         """As plain JSON values, from which the method can be made again."""
         return dict(vars(self))
+
+    def reserved_column(self) -> str | None:
+        """A column that steers the fit, and that `.` therefore leaves out."""
+        return None
 
     def arguments(self) -> list[str]:
         """The options worth showing in the call."""
@@ -70,12 +76,12 @@ class Spec:
 
     def fit(self, data: Any) -> Any:
         rows = frozen_rows(data)
-        terms = self.terms(rows.names)
+        terms = self.terms(rows.names, self.method.reserved_column())
         with rows.using_cores():
             return self.method.fit(self, terms, self.weighted(self.subsetted(rows)))
 
-    def terms(self, columns: Sequence[str]) -> Terms:
-        terms = expand(self.formula, columns)
+    def terms(self, columns: Sequence[str], reserved: str | None) -> Terms:
+        terms = expand(self.formula, [name for name in columns if name != reserved])
         if terms.response is None:
             raise FormulaError("the formula needs a response to the left of '~', as in 'y ~ x'.")
         for advice in terms.advice:
@@ -123,6 +129,19 @@ class Spec:
                 arguments.append(f"{name} = {given if isinstance(given, str) else '<values>'}")
         return f"{self.method.name}({', '.join(arguments)})"
 
+    def check_portable(self, what: str) -> None:
+        for name in ("subset", "weights"):
+            if not isinstance(getattr(self, name), str | None):
+                raise DataError(
+                    f"{what} cannot match the values given as {name} to other rows. "
+                    f"Put them in a column, and pass its name as {name}."
+                )
+
+    def env_for(self, text: str) -> dict[str, Any]:
+        """What an expression takes from `env`."""
+        names = set(re.findall(r"[\w.]+", text))
+        return {name: value for name, value in (self.env or {}).items() if name in names}
+
     def short_call(self) -> str:
         return f"{self.method.name}({', '.join([self.formula, *self.method.arguments()])})"
 
@@ -153,7 +172,7 @@ class Spec:
 
 
 def check_tolerance(tol: float) -> None:
-    if not 0 <= tol < 1:
+    if not (isinstance(tol, Real) and 0 <= tol < 1):
         raise ValueError(f"tol must be from 0 to below 1; got {tol!r}.")
 
 

@@ -8,9 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from regress.design.census import Shape
 from regress.design.contrasts import Contrast, Levels
 from regress.design.design import Design
+from regress.design.supplied import supplied_constant
 from regress.design.variables import Variables
 from regress.errors import DataError, first_few
 from regress.formula.terms import expand
@@ -22,7 +25,13 @@ FORMAT, VERSION = "regress fit", 1
 def write(
     path: str | os.PathLike[str], spec: Spec, design: Design, dropped: int, numbers: dict[str, Any]
 ) -> None:
-    spec, variables = spec.without_data(), design.variables
+    variables, used = design.variables, dict(design.variables.env)
+    for given in (spec.subset, spec.weights):  # Their constants, so that the fit can be repeated.
+        supplied = spec.env_for(given) if isinstance(given, str) else {}
+        used |= {
+            name: supplied_constant(name, v) for name, v in supplied.items() if not callable(v)
+        }
+    spec = spec.without_data()
     record = {
         "format": FORMAT,
         "version": VERSION,
@@ -33,8 +42,8 @@ def write(
         "weights": spec.weights,
         "subset": spec.subset,
         "contrasts": dict(spec.contrasts or {}),
-        "constants": {name: value for name, value in variables.env.items() if not callable(value)},
-        "functions": [name for name, value in variables.env.items() if callable(value)],
+        "constants": {name: value for name, value in used.items() if not callable(value)},
+        "functions": [name for name, value in used.items() if callable(value)],
         "schema": {name: variables.schema[name] for name in variables.columns()},
         "states": variables.states,
         "shapes": {label: _shape_record(shape) for label, shape in design.layout.shapes.items()},
@@ -42,11 +51,12 @@ def write(
         "numbers": numbers,
     }
     target = Path(path).resolve()
+    target.parent.stat()  # So that a missing folder is reported under its own name.
     # Written beside the target and then renamed, so that a failure never spoils an earlier file.
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("x", encoding="utf-8") as file:
-            file.write(json.dumps(record))
+            file.write(json.dumps(record, default=np.generic.item))
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

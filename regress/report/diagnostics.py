@@ -24,6 +24,7 @@ class Diagnostics(NamedTuple):
     residuals: Array
     leverage: Array
     standardised: Array
+    deviance: Array  # Standardised; the same thing for a linear model.
     cooks: Array
 
 
@@ -31,7 +32,7 @@ def draw_diagnostics(rows: Diagnostics) -> "Figure":
     figure, (first, second, third, fourth) = new_figure(2, 2, (9.5, 7.5))
     figure.suptitle(literal(rows.title, 100), fontsize="medium")
     fitted = "Fitted values" if rows.is_linear else "Linear predictor"
-    kind = "Standardised residuals" if rows.is_linear else "Standardised deviance residuals"
+    kind = "Standardised residuals" if rows.is_linear else "Std. Pearson residuals"
     size = abs(rows.standardised)
 
     _panel(first, rows.fitted, rows.residuals, rows.labels, abs(rows.residuals))
@@ -40,7 +41,8 @@ def draw_diagnostics(rows: Diagnostics) -> "Figure":
     first.set(title="Residuals vs Fitted", xlabel=fitted, ylabel=residuals)
 
     _quantile_panel(second, rows)
-    second.set(title="Q-Q Residuals", xlabel="Theoretical quantiles", ylabel=kind)
+    second.set(title="Q-Q Residuals", xlabel="Theoretical quantiles")
+    second.set_ylabel(kind if rows.is_linear else "|Std. deviance residuals|")
 
     _panel(third, rows.fitted, np.sqrt(size), rows.labels, size)
     third.set(title="Scale-Location", xlabel=fitted, ylabel=f"√|{kind}|", ylim=(0, None))
@@ -61,17 +63,23 @@ def _panel(ax: Any, x: Array, y: Array, labels: Any, extremity: Array) -> None:
 
 
 def _quantile_panel(ax: Any, rows: Diagnostics) -> None:
-    values = np.sort(rows.standardised[np.isfinite(rows.standardised)])
+    """Against the normal distribution; for a glm, as in R, sizes against the half-normal."""
+    residuals = rows.deviance if rows.is_linear else abs(rows.deviance)
+    values = np.sort(residuals[np.isfinite(residuals)])
     count = len(values)
     if not count:
         return
-    offset = 3 / 8 if count <= 10 else 1 / 2
-    expected = scipy.special.ndtri((np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset))
+
+    def normal(shares: Array) -> Array:
+        return np.asarray(scipy.special.ndtri(shares if rows.is_linear else (1 + shares) / 2))
+
+    offset, quarters = 3 / 8 if count <= 10 else 1 / 2, np.array([0.25, 0.75])
+    expected = normal((np.arange(1, count + 1) - offset) / (count + 1 - 2 * offset))
     scatter(ax, expected, values, COLOURS[0])
-    quartiles = zip(scipy.special.ndtri([0.25, 0.75]), np.quantile(values, [0.25, 0.75]))
+    quartiles = zip(normal(quarters), np.quantile(values, quarters))
     ax.axline(*quartiles, color="grey", linestyle=":", linewidth=1)
-    extreme = _most(abs(rows.standardised))
-    ranks = np.searchsorted(values, rows.standardised[extreme])
+    extreme = _most(abs(residuals))
+    ranks = np.searchsorted(values, residuals[extreme])
     _label(ax, expected[ranks], values[ranks], rows.labels[extreme])
 
 

@@ -85,7 +85,7 @@ def draw_path(
     named, others = ranked[:6], ranked[6:]
     axes[0].plot(penalties, slopes[others].T, color="lightgrey", linewidth=0.8)
     lines = [axes[0].plot(penalties, slopes[at], color=c)[0] for at, c in zip(named, COLOURS)]
-    axes[0].legend(lines, [literal(names[at], 30) for at in named], fontsize="small", frameon=False)
+    axes[0].legend(lines, [literal(names[at], 30) for at in named], fontsize="small", framealpha=1)
     axes[0].set(title="Coefficient path", ylabel="Coefficient of the standardised column")
     if curve is not None:
         errors, spread = curve

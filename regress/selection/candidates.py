@@ -51,12 +51,12 @@ class Group:
 
 
 def read_models(
-    models: Any, rows: Rows, weights: Any, env: Mapping[str, Any] | None
+    models: Any, rows: Rows, weights: Any, env: Mapping[str, Any] | None, folds: str | None
 ) -> list[Candidate]:
     if isinstance(models, str | Fit) or type(models).__module__.startswith("formulaic."):
         models = [models]
     named = models.items() if isinstance(models, Mapping) else ((None, model) for model in models)
-    candidates = [_candidate(name, model, rows, weights, env) for name, model in named]
+    candidates = [_candidate(name, model, rows, weights, env, folds) for name, model in named]
     if not candidates:
         raise ValueError("there are no models to compare.")
     names = pd.Index(
@@ -68,7 +68,9 @@ def read_models(
         )
     for option in ("weights", "subset"):
         first, *others = (getattr(candidate.spec, option) for candidate in candidates)
-        if not all(_is_same(first, other) for other in others):
+        if not all(_is_same(first, other) for other in others) or not _mean_the_same(
+            candidates, first
+        ):
             raise DataError(
                 f"these models have different {option}, so their errors cannot be compared. "
                 f"Give every model the same {option}."
@@ -77,14 +79,23 @@ def read_models(
 
 
 def _candidate(
-    name: Any, model: Any, rows: Rows, weights: Any, env: Mapping[str, Any] | None
+    name: Any,
+    model: Any,
+    rows: Rows,
+    weights: Any,
+    env: Mapping[str, Any] | None,
+    folds: str | None,
 ) -> Candidate:
     if not isinstance(model, Fit):
         spec = Spec.of(formula_text(model), LeastSquares(), weights=weights, env=env)
-        return Candidate(spec.formula if name is None else name, spec, spec.terms(rows.names))
+        return Candidate(
+            spec.formula if name is None else name, spec, spec.terms(rows.names, folds)
+        )
     spec = model.spec.labelled_by(model.rows.given_index if isinstance(model.rows, Table) else None)
     if spec.weights is None:
         spec = replace(spec, weights=weights)
+    elif weights is not None and not _is_same(weights, spec.weights):
+        raise DataError("a fit has different weights from those given as weights=.")
     if name is None:
         name = spec.formula if spec.method.name == "lm" else spec.short_call()
     return Candidate(name, spec, model.design.terms)
@@ -94,6 +105,15 @@ def _is_same(left: Any, right: Any) -> bool:
     if isinstance(left, str | None) or isinstance(right, str | None):
         return type(left) is type(right) and left == right
     return left is right or pd.Series(left).astype(float).equals(pd.Series(right).astype(float))
+
+
+def _mean_the_same(candidates: list[Candidate], text: Any) -> bool:
+    """Whether an expression takes the same things from every model's `env`."""
+    first, *others = (c.spec.env_for(text if isinstance(text, str) else "") for c in candidates)
+    return all(
+        other.keys() == first.keys() and all(np.array_equal(other[n], first[n]) for n in first)
+        for other in others
+    )
 
 
 def group(candidates: list[Candidate], columns: Iterable[str]) -> list[Group]:
@@ -126,22 +146,25 @@ def is_classification(candidates: list[Candidate]) -> bool:
 
 def common_scale(candidates: list[Candidate]) -> tuple[str, list[Callable[[Array], Array] | None]]:
     """The response that every model is scored on, and the inverse that takes each to it."""
-    readings = [_readings(candidate.terms.response) for candidate in candidates]
+    readings = [_readings(c.terms.response, c.spec.env or {}) for c in candidates]
     for scale in readings[0]:
-        if all(scale in options for options in readings):
+        if all(scale in options for options in readings) and _mean_the_same(candidates, scale):
             return scale, [options[scale] for options in readings]
     responses = ", ".join(dict.fromkeys(candidate.terms.sides()[0] for candidate in candidates))
     raise DataError(
         f"these responses are on scales that cannot be compared: {responses}. Responses may "
-        f"differ only by {', '.join(_INVERSES)}."
+        f"differ only by {', '.join(_INVERSES)}, each with one argument, and must take the same things from env."
     )
 
 
-def _readings(response: Node | None) -> dict[str, Callable[[Array], Array] | None]:
+def _readings(
+    response: Node | None, env: Mapping[str, Any]
+) -> dict[str, Callable[[Array], Array] | None]:
     assert response is not None
     node = _bare(response)
     readings: dict[str, Callable[[Array], Array] | None] = {_spelling(node): None}
-    if node.kind == "call" and len(node.children) == 1 and r_name(node.value) in _INVERSES:
+    is_builtin = node.kind == "call" and node.value not in env
+    if is_builtin and len(node.children) == 1 and r_name(node.value) in _INVERSES:
         readings[_spelling(_bare(node.children[0]))] = _INVERSES[r_name(node.value)]
     return readings
 

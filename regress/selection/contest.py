@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regress.design.design import no_rows_error
 from regress.errors import DataError, first_few
 from regress.frames.block import Rows
 from regress.frames.sources import in_memory
@@ -28,9 +29,15 @@ from regress.selection.training import Placed, Trained
 
 class Contest:
     def __init__(
-        self, models: Any, rows: Rows, metric: Any, weights: Any, env: Mapping[str, Any] | None
+        self,
+        models: Any,
+        rows: Rows,
+        metric: Any,
+        weights: Any,
+        env: Mapping[str, Any] | None,
+        fold_column: str | None = None,
     ) -> None:
-        self.candidates = read_models(models, rows, weights, env)
+        self.candidates = read_models(models, rows, weights, env, fold_column)
         self.groups = group(self.candidates, rows.names)
         self.scale, self.inverses = common_scale(self.candidates)
         default = "log_loss" if is_classification(self.candidates) else "rmse"
@@ -52,7 +59,10 @@ class Contest:
         }
         variables = list(training.run(together(plans)).values())
         keep = partial(complete_for_all, variables)
-        return [rows.select(self.columns).where(keep) for rows in sources], count
+        common = [rows.select(self.columns).where(keep) for rows in sources]
+        if not common[0].size_hint():
+            raise sources[0].run(no_rows_error(variables, sources[0].count()))
+        return common, count
 
     def judge(self, trained: list[Trained], **held_out: Any) -> Judge:
         return Judge(self.metric, self.inverses, [each.placed for each in trained], **held_out)

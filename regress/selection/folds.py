@@ -40,13 +40,13 @@ def cross_validate(
 
     >>> cross_validate(["price ~ livingArea + age + heating"], houses, folds="loo").table.round()
                                         Training  Validation      SE
-    price ~ livingArea + age + heating   68275.0     68522.0  2638.0
+    price ~ livingArea + age + heating   68275.0     68522.0  2629.0
     """
-    is_loo = isinstance(folds, str) and folds == "loo"
+    is_loo = isinstance(folds, str) and folds in ("loo", "LOO")
     if is_loo and groups is not None:
         raise ValueError("to leave out one group at a time, pass the groups as folds=.")
     rows = frozen_rows(data)
-    contest = Contest(models, rows, metric, weights, env)
+    contest = Contest(models, rows, metric, weights, env, folds if isinstance(folds, str) else None)
     rows = rows.select(contest.columns)
     with rows.using_cores():
         dealt, _, parts = (

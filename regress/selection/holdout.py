@@ -4,9 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from regress.errors import DataError
+from regress.frames.block import Rows
 from regress.frames.parts import deal, in_part
 from regress.frames.sources import frozen_rows
+from regress.models.spec import Spec
 from regress.passes import ask
 from regress.selection.comparison import Comparison
 from regress.selection.contest import Contest
@@ -51,6 +55,8 @@ def compare(
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
     sources = [frozen_rows(frame) for frame in frames or [data]]
     contest = Contest(models, sources[0], metric, weights, env)
+    if frames and not _labels_tell_apart(sources, contest.spec):
+        contest.spec.check_portable("compare")
     sources = [rows.select(contest.columns) for rows in sources]
     with sources[0].using_cores():
         if frames:
@@ -78,3 +84,13 @@ def compare(
     ]
     dropped = count - sum(verdict.complete for verdict in verdicts.values())
     return contest.result(scores, trained, headline, dropped, verdicts, judge.final)
+
+
+def _labels_tell_apart(sources: list[Rows], spec: Spec) -> bool:
+    """Values for each row can follow the rows into separate frames only by unique labels."""
+    indexes: list[Any] = [getattr(rows, "given_index", None) for rows in sources]
+    if all(isinstance(given, str | None) for given in (spec.weights, spec.subset)):
+        return True
+    are_labelled = all(isinstance(v, str | pd.Series | None) for v in (spec.weights, spec.subset))
+    has_labels = all(index is not None for index in indexes)
+    return bool(are_labelled and has_labels and indexes[0].append(indexes[1:]).is_unique)

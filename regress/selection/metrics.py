@@ -124,10 +124,11 @@ METRICS = {
 
 def metric_named(metric: Any) -> Metric:
     if callable(metric):
-        name = getattr(metric, "__name__", "<")
+        name = getattr(getattr(metric, "func", metric), "__name__", "<")
         # scikit-learn's convention: a score rises with quality, and an error or a loss falls.
-        label = "Your metric" if name.startswith("<") else name
-        return Metric(label, None, higher_is_better=name.endswith("_score"), own=metric)
+        is_score, shown = name.endswith("_score"), "Your metric" if name.startswith("<") else name
+        label = f"{shown} ({'higher' if is_score else 'lower'} is better)"
+        return Metric(label, None, higher_is_better=is_score, own=metric)
     check_choice("metric, if it is not a function,", metric, METRICS)
     return METRICS[metric]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.design.layout import code_terms
 from regress.errors import DataError, FormulaError, check_choice, warn
@@ -63,7 +64,9 @@ class _Search:
         self.largest = start
         if len(upper.terms) > len(start.design.terms.terms):
             spec = start.spec.with_terms(upper)
-            self.largest = start.refit(spec, start.training("step() with a wider scope"), upper)
+            self.largest = start.refit(
+                spec, start.training("step() with a wider scope"), upper, Scrutiny.LENIENT
+            )
             if self.largest.nobs < start.nobs:
                 warn(
                     f"step uses the {self.largest.nobs:,} rows that are complete for the whole scope."
@@ -80,19 +83,19 @@ class _Search:
         """As in R, a term is dropped by taking its columns away, without recoding the others."""
         if (columns := self._columns(terms, without)) is not None:
             ((rss, rank),) = self.largest.deviances([columns])
-        elif isinstance(fit := self.fit(_less(terms, without)), LinearFit):
+        elif isinstance(fit := self.fit(_less(terms, without), Scrutiny.NONE), LinearFit):
             rss, rank = fit.deviance, fit.rank
         else:
             return fit.aic + (self.k - 2) * fit.rank, fit.rank
         return float(information(self.largest.nobs, rss, rank, self.k)), rank
 
-    def fit(self, terms: Terms) -> ClassicalFit:
+    def fit(self, terms: Terms, scrutiny: Scrutiny = Scrutiny.FULL) -> ClassicalFit:
         largest, columns = self.largest, self._columns(terms)
         spec = largest.spec.with_terms(terms)
         if columns is None or not isinstance(spec.method, LeastSquares):
             largest.training("step()")
             assert self.rows is not None
-            return replace(largest.refit(spec, self.rows, terms), dropped=largest.dropped)
+            return replace(largest.refit(spec, self.rows, terms, scrutiny), dropped=largest.dropped)
         design = Design.of(terms, largest.design.variables, largest.design.layout.shapes)
         solution = solve(largest.solution.triangle.select(columns), spec.method.tol)
         return LinearFit(spec, design, self.rows, largest.dropped, solution, largest.weights)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regress.design.census import Census
+from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.design.expressions import is_taught
 from regress.design.layout import code_terms
 from regress.design.variables import Frame
+from regress.errors import DataError
 from regress.frames.block import Rows
 from regress.frames.parts import outside_part
 from regress.matrix import Array
@@ -19,7 +20,6 @@ from regress.models.fit import Fit
 from regress.models.linear import LeastSquares
 from regress.models.predictor import Predictor
 from regress.models.shared import SharedColumns, learn_variables, read_columns
-from regress.models.spec import Check
 from regress.passes import ask, through
 from regress.selection.candidates import Candidate, Group
 from regress.solve.least_squares import Solution, solve
@@ -49,13 +49,12 @@ class Trained:
 
 
 def train(group: Group, rows: Rows, folds: int = 1) -> Trained:
-    # One level in the training rows makes a useless term, which is no reason to lose the table.
-    check = Census.check_spelling
+    scrutiny = Scrutiny.LENIENT
     method = group.spec.method
     if not isinstance(method, LeastSquares):
-        fit = method.fit(group.spec, group.members[0].terms, rows, check)
+        fit = method.fit(group.spec, group.members[0].terms, rows, scrutiny)
         return Trained(group, [fit], Placed(group.places, fit.predictor()), None)
-    columns = _read(group.members, rows, check, folds)
+    columns = _read(group.members, rows, scrutiny, folds)
     whole = merge_all(columns.triangles)
     fits = [
         method.finish(
@@ -100,24 +99,28 @@ def refit(group: Group, ats: list[int], rows: Rows, fold: int) -> list[Placed]:
     """Learn everything afresh, for some of a group's models, from the rows outside a fold."""
     if not ats:
         return []
-    rows = rows.where(partial(outside_part, fold))
+    try:
+        return _refit(group, ats, rows.where(partial(outside_part, fold)))
+    except DataError as error:
+        raise DataError(
+            f"with one fold held out, the remaining rows cannot be fitted: {error}"
+        ) from None
+
+
+def _refit(group: Group, ats: list[int], rows: Rows) -> list[Placed]:
     members, places = [group.members[at] for at in ats], [group.places[at] for at in ats]
     if not isinstance(group.spec.method, LeastSquares):
-        fit = group.spec.method.fit(group.spec, members[0].terms, rows, _already_checked)
+        fit = group.spec.method.fit(group.spec, members[0].terms, rows, Scrutiny.NONE)
         return [Placed(places, fit.predictor())]
-    columns = _read(members, rows, _already_checked, 1)
+    columns = _read(members, rows, Scrutiny.NONE, 1)
     solutions = [_solve(member, columns, columns.triangles[0]) for member in members]
     return [Placed(places, _predictor(columns, members, solutions))]
 
 
-def _already_checked(census: Census) -> None:
-    pass
-
-
-def _read(members: list[Candidate], rows: Rows, check: Check, folds: int) -> SharedColumns:
+def _read(members: list[Candidate], rows: Rows, scrutiny: Scrutiny, folds: int) -> SharedColumns:
     models = [member.terms for member in members]
     variables, rows = learn_variables(members[0].spec, models, rows)
-    return read_columns(members[0].spec, models, variables, rows, check, folds)
+    return read_columns(members[0].spec, models, variables, rows, scrutiny, folds)
 
 
 def _solve(member: Candidate, columns: SharedColumns, triangle: Triangle) -> Solution:

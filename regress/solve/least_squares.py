@@ -110,8 +110,9 @@ def solve(triangle: Triangle, tol: float) -> Solution:
     """A column is aliased if those before it leave less than `tol` of its own norm."""
     width = triangle.root.shape[1] - 1
     norms = column_norms(triangle.root)
-    if not np.isfinite(norms).all():
-        raise DataError("the model's columns are too large for floating point. Rescale the data.")
+    # The response's sum of squares must be a number too.
+    if not np.isfinite(norms).all() or not (1e-130 < norms[-1] < 1e150 or norms[-1] == 0):
+        raise DataError("these values are too large or small for floating point. Rescale them.")
     root = triangle.root
     if len(root) <= width:
         root = np.zeros((width + 1, width + 1))

@@ -10,6 +10,8 @@ from regress.matrix import Array
 from regress.solve.triangle import Triangle, column_norms
 
 PATH_LENGTH = 100
+_TOLERANCE = 1e-10
+_LARS_SCALE = 1e6  # It stops within a fixed distance of the penalty; this makes that small.
 _CONSTANT = 1e-10  # A column counts as constant if it varies by less than this share of its size.
 
 
@@ -67,34 +69,38 @@ def _lasso(x: Array, y: Array, penalties: Array) -> Array:
         warnings.simplefilter("ignore")  # The result is checked below instead.
         knots, _, path = solvers.lars_path_gram(
             products * _LARS_SCALE, gram, n_samples=1, method="lasso",
-            alpha_min=penalties.min() / unit * _LARS_SCALE, max_iter=50 * len(gram) + 500,
+            alpha_min=penalties.min() / unit * _LARS_SCALE, max_iter=10 * len(gram) + 100,
         )  # fmt: skip
     # Between its knots, the path is exactly linear.
     wanted = penalties / unit
     slopes = np.array([np.interp(-wanted, -knots / _LARS_SCALE, row / _LARS_SCALE) for row in path])
     slopes[abs(slopes) < 1e-13] = 0
-    for at in np.flatnonzero(_violation(gram, products, slopes, wanted) > 1e-9):
-        slopes[:, at] = _descend(solvers, x, y / unit, wanted[at], slopes[:, max(at - 1, 0)])
-        if _violation(gram, products, slopes[:, [at]], wanted[[at]]) > 1e-6:
-            raise DataError("the lasso did not converge. Take out nearly collinear terms.")
+    # LARS can lose its way among collinear columns; those points are put right one by one.
+    for at in np.flatnonzero(_excess(gram, products, slopes, wanted).max(axis=0) > _TOLERANCE):
+        slopes[:, at] = _repaired(gram, products, wanted[at], slopes[:, at - 1] * (at > 0))
     return np.asarray(slopes * unit)
 
 
-_LARS_SCALE = 1e6
-
-
-def _violation(gram: Array, products: Array, slopes: Array, penalties: Array) -> Array:
-    """How far each column of slopes is from the conditions that characterise the minimum."""
+def _excess(gram: Array, products: Array, slopes: Array, penalties: Array) -> Array:
+    """How far each slope is from the condition that it meets at the minimum."""
     pull = products[:, None] - gram @ slopes
-    excess = np.where(slopes == 0, abs(pull) - penalties, abs(pull - penalties * np.sign(slopes)))
-    return np.asarray(excess.max(axis=0))
+    return np.where(slopes == 0, abs(pull) - penalties, abs(pull - penalties * np.sign(slopes)))
 
 
-def _descend(solvers: object, x: Array, y: Array, penalty: float, start: Array) -> Array:
-    """Coordinate descent: slow on correlated columns, but untroubled by exact ties."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        path = solvers.lasso_path(  # type: ignore[attr-defined]
-            x, y, alphas=[penalty / len(y)], coef_init=start.copy(), tol=1e-11, max_iter=200_000
-        )
-    return np.asarray(path[1][:, 0])
+def _repaired(gram: Array, products: Array, penalty: float, slopes: Array) -> Array:
+    """With their signs fixed, the slopes solve a linear system; step until one reaches zero."""
+    for _ in range(100 * len(gram) + 100):
+        excess = _excess(gram, products, slopes[:, None], np.array([penalty]))[:, 0]
+        if excess.max() <= _TOLERANCE:
+            return slopes
+        pull, signs = products - gram @ slopes, np.sign(slopes)
+        if excess[signs != 0].max(initial=0) <= _TOLERANCE:
+            signs[excess.argmax()] = np.sign(pull[excess.argmax()])
+        active = np.flatnonzero(signs)
+        system = gram[active][:, active] + 1e-13 * np.eye(len(active))
+        step = np.linalg.solve(system, pull[active] - penalty * signs[active])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            room = np.where(step * signs[active] < 0, -slopes[active] / step, np.inf)
+        slopes[active] += min(room.min(), 1) * step
+        slopes[active[room <= min(room.min(), 1)]] = 0
+    raise DataError("the lasso did not converge. Take out nearly collinear terms.")
