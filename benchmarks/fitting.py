@@ -134,6 +134,4 @@ def scaling():
         sizes: dict[int, pd.DataFrame] = {count: make(count) for count in (rows, 10 * rows)}
         times = measure({n: ours(formula(data), data) for n, data in sizes.items()}, rounds=3)[1]
         once, tenfold = times.values()
-        print(
-            f"{title}: {once * 1e3:,.0f} ms, and {tenfold / once:.1f} times that for ten times the rows"
-        )
+        print(f"{title}: {once * 1e3:,.0f} ms, times {tenfold / once:.1f} at ten times the rows")

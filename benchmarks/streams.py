@@ -67,9 +67,7 @@ def run():
         few = files[:5]
         for source in SOURCES:
             small, large = peak_mb(source, few), peak_mb(source, files)
-            print(
-                f"Peak memory, {source}: {small:.0f} MB at 10,000,000 rows, {large:.0f} MB at 100,000,000"
-            )
+            print(f"Peak memory, {source}: {small:.0f} MB at 10M rows, {large:.0f} MB at 100M")
         readers = {
             "Arrow dataset": (ds.dataset, lambda: read_through(ds.dataset(files).to_batches())),
             "polars LazyFrame": (

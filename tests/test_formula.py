@@ -185,7 +185,8 @@ def test_own_functions_must_work_row_by_row(d):
 
 def test_python_spellings(d):
     renamed = d.rename(columns={"z": "lot size", "x": "lambda", "k": "T"})
-    python = "y ~ I(lambda**2) + np.log(Q('lot size')) + C(g, Treatment(reference='b')) + poly(T, 2, raw=True)"
+    python = "y ~ I(lambda**2) + np.log(Q('lot size')) + C(g, Treatment(reference='b'))"
+    python += " + poly(T, 2, raw=True)"
     same(lm(python, renamed).coef, lm("y ~ I(x^2) + log(z) + relevel(g, 'b') + k + I(k^2)", d).coef)
 
 

@@ -135,4 +135,5 @@ def test_glmnet(case):
 
 def test_levels_sort_as_in_an_english_session():
     words = ANSWERS["sorted_words"]
-    assert sorted(words[::-1], key=alphabetical) == words
+    shuffled = np.random.default_rng(0).permutation(words).tolist()
+    assert sorted(shuffled, key=alphabetical) == words

@@ -168,13 +168,14 @@ def _check_text(label: str, names: list[str], rows: int) -> None:
         raise DataError(
             f"{label} is text, but looks like numbers or dates: {first_few(numeric, 4)}{odd}. "
             "Either convert it (with pd.to_numeric or pd.to_datetime, or the decimal=, thousands= "
-            f"and na_values= options of pd.read_csv), or write factor({label}) for one level a value."
+            f"and na_values= options of pd.read_csv), or write "
+            f"factor({label}) to make it a factor."
         )
     if len(names) >= _FEWEST_IDENTIFIERS and 2 * len(names) > rows:
         raise DataError(
             f"{label} looks like an identifier: it has {len(names):,} values in {rows:,} rows, "
             f"such as {first_few(names, 3)}. Either leave it out, as in 'y ~ . - {label}', or "
-            f"convert it, or write factor({label}) for one level a value."
+            f"convert it, or write factor({label}) to make it a factor."
         )
 
 

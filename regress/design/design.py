@@ -154,5 +154,6 @@ def no_rows_error(variables: list[Variables], rows: int) -> Plan[DataError]:
     causes = ", ".join(f"{label} is missing in {gaps[label]:,}" for label in worst)
     return DataError(
         f"there are no complete rows: of {rows:,}, {causes or 'the weight is missing in all'}. "
-        "Fill in the missing values, or do without those variables; as in R, one that the formula subtracts must leave the data too."
+        "Fill in the missing values, or do without those variables; as in R, "
+        "one that the formula subtracts must leave the data too."
     )

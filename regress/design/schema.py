@@ -92,7 +92,8 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
     if _TIMES.get(kind) != _TIMES.get(found) and not np.isnan(values).all():
         raise _mismatch(name, kind, _TIMES.get(found, "plain numbers"))
     if kind != "logical":
-        return values.view(_NUMBER_TYPES[kind])
+        typed: Column = values.view(_NUMBER_TYPES[kind])
+        return typed
     if ((values != 0) & (values != 1) & ~np.isnan(values)).any():
         raise _mismatch(name, kind, "numbers other than 0 and 1")
     return logical(values == 1, np.isnan(values))

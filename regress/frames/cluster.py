@@ -70,7 +70,7 @@ def _compute(root: Any, ticks: list[Any]) -> Any:
     import pyarrow as pa
     from dask.callbacks import Callback
 
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
     with progress(len(ticks), "partition") as bar, reading(OSError, KeyError, pa.ArrowException):
         if not hasattr(client, "cancel"):
 

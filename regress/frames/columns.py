@@ -111,7 +111,7 @@ def label_of(value: Any) -> str:
         return LOGICAL_LEVELS[bool(value)]
     if isinstance(value, float | np.floating):
         # Fifteen digits would run long identifiers together.
-        is_long = 1e15 <= abs(value) < _LARGEST_EXACT_INTEGER
+        is_long = 1e15 <= abs(float(value)) < _LARGEST_EXACT_INTEGER
         return f"{value:.0f}" if is_long else format_number(float(value))
     return str(value).removesuffix(" 00:00:00")
 

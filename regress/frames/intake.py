@@ -129,7 +129,7 @@ def _from_pandas(values: Any) -> Column:
         kind = "ordered" if values.ordered else "factor"
         return labelled(values.codes, values.categories.tolist(), kind)
     if isinstance(values, pd.arrays.ArrowExtensionArray):
-        return _from_arrow(values.__arrow_array__())  # type: ignore[attr-defined]
+        return _from_arrow(values.__arrow_array__())
     if isinstance(values.dtype, pd.DatetimeTZDtype):
         return np.asarray(values.tz_convert(None)).view(Instants)
     if isinstance(values, pd.arrays.PeriodArray):

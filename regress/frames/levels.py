@@ -63,7 +63,7 @@ class Tally(NamedTuple):
             self.factor, levels=tuple(dict.fromkeys(self.factor.levels + other.factor.levels))
         )
         at = pd.Index(factor.levels, dtype=object).get_indexer(
-            pd.Index(other.factor.levels, object)
+            pd.Index(other.factor.levels, dtype=object)
         )
         padding = (0, len(factor.levels) - len(self.counts))
         counts, weights = np.pad(self.counts, padding), np.pad(self.weights.astype(float), padding)

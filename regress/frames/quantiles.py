@@ -52,7 +52,8 @@ def quantiles(probabilities: Sequence[float] | Array, in_memory: bool) -> Plan[A
         found = yield from _narrow(0, 0, histogram, set(ranks.ravel().tolist()))
         below, above = np.vectorize(found.get, otypes=[float])(ranks)
     share = positions - np.floor(positions)
-    return np.where(below == above, below, (1 - share) * below + share * above)
+    between: Array = (1 - share) * below + share * above
+    return np.asarray(np.where(below == above, below, between))
 
 
 def _narrow(prefix: int, known: int, seen: _Histogram, ranks: set[int]) -> Plan[dict[int, float]]:

@@ -94,7 +94,9 @@ class Stream(Rows):
 
     def _read(self, request: Pass) -> Reading:
         read = partial(_read_chunk, self._prepare(), request, self.is_numbered)
-        reading: Reading = self.fold_chunks(read, partial(_merge_readings, request.merge))
+        reading: Reading = self.fold_chunks(
+            read, partial(_merge_readings, request.merge or _nothing)
+        )
         for name, checksum in reading.checksums.items():
             if self.checksums.setdefault(name, checksum % 2**64) != checksum % 2**64:
                 raise _changed(name)

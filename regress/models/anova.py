@@ -231,7 +231,7 @@ def _averaged(design: Design, term: CodedTerm, other: CodedTerm) -> Array | None
         return None
     if any(not full and label not in theirs for label, full in term):
         return None  # Differences between levels cancel whatever does not depend on them.
-    pieces = []
+    pieces: list[Array] = [np.ones((1, 1))]
     for label in [name for name in design.terms.variables if name in mine or name in theirs]:
         if label not in layout.levels:
             pieces.append(np.eye(len(layout.suffixes((label, False)))))
@@ -244,7 +244,7 @@ def _averaged(design: Design, term: CodedTerm, other: CodedTerm) -> Array | None
         if label not in mine:
             coding = coding.mean(axis=0, keepdims=True)
         pieces.append(coding if mine.get(label, True) else coding[1:] - coding[0])
-    return reduce(lambda fast, slow: np.kron(slow, fast), pieces, np.ones((1, 1)))
+    return reduce(lambda fast, slow: np.kron(slow, fast), pieces)
 
 
 def _nested(fits: list[ClassicalFit]) -> pd.DataFrame:
@@ -296,4 +296,5 @@ def _check_comparable(first: ClassicalFit, other: ClassicalFit) -> None:
 def _responses(fit: ClassicalFit) -> "pd.Series[float]":
     """Of the rows that count, under their labels."""
     index, (y, weights) = fit.per_row("anova", fit.observed)
-    return pd.Series(y, index=index)[weights > 0]
+    responses: pd.Series[float] = pd.Series(y[weights > 0], index=index[weights > 0])
+    return responses

@@ -34,6 +34,8 @@ from regress.report.text import significant
 from regress.solve.least_squares import solve
 from regress.solve.triangle import Triangle
 
+_SAVED_SUMS = ("deviance", "null_deviance", "pearson", "log_density")
+
 
 def glm(
     formula: Any,
@@ -107,9 +109,7 @@ class Reweighting(Method):
                 through(variables.frame, report_separation(scoring, first, maximum, is_strict))
             )
             if maximum.review.log_density == -math.inf:
-                warn(
-                    f"{response} is not all whole numbers, so there is no AIC. Consider quasipoisson."
-                )
+                warn(f"{response} is not all whole numbers, so there is no AIC; try quasipoisson.")
         solution, previous, review, iterations, _ = maximum
         return GeneralizedFit(
             *(spec, scoring.design, rows, census.dropped, solution, census.weights),
@@ -262,7 +262,7 @@ class GeneralizedFit(ClassicalFit):
             "triangle": self.solution.triangle.record(),
             "weights": self.weights._asdict(),
             "failure": self.likelihood.failure,
-            "review": self.review._asdict(),
+            "review": {name: getattr(self.review, name) for name in _SAVED_SUMS},
             "iterations": self.iterations,
             "total_weight": self.total_weight,
             "notes": self.notes,

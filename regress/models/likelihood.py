@@ -61,7 +61,7 @@ class Likelihood:
         if self.is_binomial and isinstance(value, Basis):
             if len(value.suffixes) != 2:
                 raise FormulaError(f"{label} must be two columns: cbind(successes, failures).")
-            self._refuse(label, frame, (value.columns < 0).any(axis=0), "counts from 0")
+            self._refuse(label, frame, value.columns.min(axis=0) < 0, "counts from 0")
             trials = value.columns.sum(axis=0)
             return Observed(
                 value.columns[0] / np.where(trials, trials, 1), weights * trials, trials
@@ -112,5 +112,6 @@ class Likelihood:
         if bad.any():
             where = frame.block.describe(frame.spread(bad.astype(np.float64)) == 1)
             raise DataError(
-                f"the {self.family_name} family takes {wanted}, but {label} is out of range in {where}. Is family= the one that you meant?"
+                f"the {self.family_name} family takes {wanted}, but {label} is out of range in "
+                f"{where}. Is family= the one that you meant?"
             )

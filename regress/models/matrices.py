@@ -15,7 +15,7 @@ from regress.matrix import Array
 from regress.models.linear import LeastSquares
 from regress.models.shared import learn_variables
 from regress.models.spec import Spec
-from regress.passes import together
+from regress.passes import Plan, together
 
 
 def model_matrix(
@@ -39,7 +39,9 @@ def model_matrix(
         warn(advice)
     variables, table = learn_variables(spec, [terms], table)
     labels = predictor_labels([terms])
-    plan = learn_shapes(variables, labels, contrasts or {}, 0, lambda shapes: together({}))
+    plan: Plan[Any] = learn_shapes(
+        variables, labels, contrasts or {}, 0, lambda shapes: together({})
+    )
     shapes, census, _ = table.run(plan)
     layout = Design.of(terms, variables, shapes).layout
     table = table.where(variables.complete) if census.dropped else table

@@ -42,10 +42,10 @@ class Review(NamedTuple):
     null_deviance: float
     pearson: float
     log_density: float
-    interior: float  # The weight of the rows whose response is not at a bound of the family.
+    interior: float = 0  # The weight of the rows whose response is not at a bound.
     # The furthest that the step moved a row towards a response at its bound, and any other way.
-    moved_out: float
-    moved_otherwise: float
+    moved_out: float = 0
+    moved_otherwise: float = 0
 
     def merge(self, other: "Review") -> "Review":
         sums = [mine + theirs for mine, theirs in zip(self[:5], other[:5])]

@@ -1,13 +1,16 @@
 """What every figure shares: the colours, the axes, literal labels and crowded scatters."""
 
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regress.errors import import_extra
 from regress.matrix import Array
 from regress.report.text import one_line
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -18,7 +21,7 @@ _CELLS = 160
 
 def new_figure(
     rows: int, columns: int, size: tuple[float, float], ax: Any = None
-) -> tuple[Any, Any]:
+) -> tuple["Figure", Any]:
     """A figure and its axes in a flat list; or, given an axis, its figure and that axis."""
     if ax is not None:
         return ax.figure, [ax]
@@ -39,7 +42,7 @@ def literal(text: object, width: int = 70) -> str:
 
 
 def scatter(ax: Any, x: Array, y: Array, colour: str, strength: float = 1.0) -> None:
-    """A crowd is drawn as one dot for each occupied spot, darker for more rows, so no outlier is lost."""
+    """A crowd gets a dot for each occupied spot, darker for more rows, so no outlier is lost."""
     finite = np.isfinite(x) & np.isfinite(y)
     if not finite.all():
         x, y = x[finite], y[finite]

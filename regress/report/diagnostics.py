@@ -50,9 +50,9 @@ def draw_diagnostics(rows: Diagnostics) -> "Figure":
     _panel(fourth, rows.leverage, rows.standardised, rows.labels, rows.cooks)
     _cook_contours(fourth, rows.rank)
     fourth.set(title="Residuals vs Leverage", xlabel="Leverage", ylabel=kind)
-    fourth.locator_params(axis="x", nbins=5)
-    drawn: Figure = figure
-    return drawn
+    for ax in (first, third, fourth):
+        ax.locator_params(axis="x", nbins=5)
+    return figure
 
 
 def _panel(ax: Any, x: Array, y: Array, labels: Any, extremity: Array) -> None:
@@ -92,7 +92,7 @@ def _cook_contours(ax: Any, rank: int) -> None:
             line = {"color": "grey", "linestyle": style, "linewidth": 1}
             ax.plot(leverage, bound, label=f"Cook's distance {distance}", **line)
             ax.plot(leverage, -bound, **line)
-            ax.legend(fontsize="small", frameon=False, loc="lower left")
+            ax.legend(fontsize="small", frameon=False, loc="lower right")
     ax.set(xlim=(0, right), ylim=heights)
 
 

@@ -1,13 +1,16 @@
 """The figures of a fit against one predictor, of a penalty's path, and of a comparison."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from regress.matrix import Array
 from regress.report.canvas import COLOURS, MARKERS, literal, new_figure, scatter
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Curve(NamedTuple):
@@ -28,7 +31,7 @@ def draw_fit(
     is_date: bool,
     held: list[str],
     ax: Any,
-) -> Any:
+) -> "Figure":
     figure, (ax,) = new_figure(1, 1, (7.5, 4.8), ax)
     keys: dict[str, Any] = {}
     for number, (curve, colour, marker) in enumerate(zip(curves, COLOURS, MARKERS)):
@@ -77,7 +80,7 @@ def draw_path(
     slopes: Array,
     chosen: float,
     curve: Array | None,
-) -> Any:
+) -> "Figure":
     figure, axes = new_figure(1, 1 + (curve is not None), (11 if curve is not None else 7, 4.5))
     figure.suptitle(literal(title, 100), fontsize="medium")
     nearest = int(np.argmin(abs(penalties - chosen)))
@@ -100,7 +103,7 @@ def draw_path(
     return figure
 
 
-def draw_comparison(table: pd.DataFrame, best: object, metric: str, ax: Any) -> Any:
+def draw_comparison(table: pd.DataFrame, best: object, metric: str, ax: Any) -> "Figure":
     figure, (ax,) = new_figure(1, 1, (8, min(1.6 + 0.42 * len(table), 30)), ax)
     places = np.arange(len(table))
     scores = [name for name in table if name != "SE"]

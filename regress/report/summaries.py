@@ -26,7 +26,7 @@ QUARTILE_NAMES = ["Min", "1Q", "Median", "3Q", "Max"]
 
 
 class Residuals(NamedTuple):
-    """The quartiles of the residuals or, for a very small sample, each one under its row's label."""
+    """Their quartiles or, for a very small sample, each one under its row's label."""
 
     names: list[str]
     values: list[float]
@@ -51,8 +51,8 @@ class Summary(Printout):
     @property
     def coefficients(self) -> pd.DataFrame:
         """The printed table of estimates; as in R, without the aliased ones."""
-        frame = pd.DataFrame(self.table, index=self.names, columns=self.headings, copy=True)
-        return frame[~np.isnan(self.table[:, 0])]
+        frame = pd.DataFrame(self.table, list(self.names), list(self.headings), copy=True)
+        return frame.dropna(subset=self.headings[0])
 
     def _coefficient_lines(self) -> list[str]:
         if not self.names:

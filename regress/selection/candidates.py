@@ -153,7 +153,8 @@ def common_scale(candidates: list[Candidate]) -> tuple[str, list[Callable[[Array
     responses = ", ".join(dict.fromkeys(candidate.terms.sides()[0] for candidate in candidates))
     raise DataError(
         f"these responses are on scales that cannot be compared: {responses}. Responses may "
-        f"differ only by {', '.join(_INVERSES)}, each with one argument, and must take the same things from env."
+        f"differ only by {', '.join(_INVERSES)}, each with one argument, "
+        "and must take the same things from env."
     )
 
 

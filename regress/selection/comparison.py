@@ -57,8 +57,7 @@ class Comparison:
         """
         from regress.report.figures import draw_comparison
 
-        figure: Figure = draw_comparison(self.table, self.best, self.metric, ax)
-        return figure
+        return draw_comparison(self.table, self.best, self.metric, ax)
 
     def __repr__(self) -> str:
         return self._scores.text()

@@ -93,6 +93,7 @@ class Contest:
         }
         averaged = sum(verdict.averaged for verdict in held_out.values())
         transformed = [name for name, inverse in zip(names, self.inverses) if inverse]
+        collinear = [names[place] for place in sorted(aliased)]
         events = [
             (dropped, f"Dropped for all models: {_rows(dropped)} with missing values."),
             (self.spec.weights is not None, "Errors are weighted."),
@@ -103,7 +104,7 @@ class Contest:
             ),
             (
                 aliased,
-                f"Aliased coefficients count as zero in {first_few(names[p] for p in sorted(aliased))}.",
+                f"Aliased coefficients count as zero in {first_few(collinear)}.",
             ),
         ]
         footer = headline + [text for happened, text in events if happened]

@@ -79,7 +79,7 @@ class Judge:
                 left_out = rows.linear - rows.residuals * leverage / (1 - leverage)
             sheet.predicted[place] = frame.spread(self._back(place, left_out))
         parts = np.asarray(block.columns[PART])
-        for row in np.flatnonzero(np.isin(parts, list(self.by_fold))):
+        for row in np.flatnonzero(np.isin(parts, list(self.by_fold))).tolist():
             placed = self.by_fold[int(parts[row])]
             own = self._sheet(placed, block.slice(row, row + 1))
             places = [place for each in placed for place in each.places]

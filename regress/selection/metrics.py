@@ -76,7 +76,7 @@ class Metric(NamedTuple):
     def error_across_rows(self, losses: Losses) -> Array:
         """The score's standard error when each row is a fold, by the delta method."""
         if self.own is not None:
-            return self.score(losses) * np.nan
+            return np.asarray(self.score(losses) * np.nan)
         mean, (squared, crossed) = losses.total / losses.weight, losses.squares
         variance = squared - 2 * mean * crossed + mean**2 * losses.weight_squares
         error = np.sqrt(np.maximum(variance, 0) * losses.size / (losses.size - 1)) / losses.weight

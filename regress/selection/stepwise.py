@@ -68,9 +68,7 @@ class _Search:
                 spec, start.training("step() with a wider scope"), upper, Scrutiny.LENIENT
             )
             if self.largest.nobs < start.nobs:
-                warn(
-                    f"step uses the {self.largest.nobs:,} rows that are complete for the whole scope."
-                )
+                warn(f"step uses the {self.largest.nobs:,} rows that are complete for its scope.")
         self.rows = self.largest.rows
         if self.rows is not None and self.largest.dropped:
             self.rows = self.rows.where(self.largest.design.variables.complete)

@@ -84,7 +84,8 @@ def _lasso(x: Array, y: Array, penalties: Array) -> Array:
 def _excess(gram: Array, products: Array, slopes: Array, penalties: Array) -> Array:
     """How far each slope is from the condition that it meets at the minimum."""
     pull = products[:, None] - gram @ slopes
-    return np.where(slopes == 0, abs(pull) - penalties, abs(pull - penalties * np.sign(slopes)))
+    imbalance: Array = abs(pull - penalties * np.sign(slopes))
+    return np.asarray(np.where(slopes == 0, imbalance - penalties, imbalance))
 
 
 def _repaired(gram: Array, products: Array, penalty: float, slopes: Array) -> Array:
