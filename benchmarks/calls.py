@@ -156,11 +156,20 @@ def peer_calls(data):
         "influence": ("statsmodels", influence),
         "augment": ("statsmodels", lambda: data.dropna().assign(**dict(zip("ab", influence())))),
         "vcov, HC3": ("statsmodels", lambda: fit.get_robustcov_results("HC3")),
-        "vcov, clustered": ("statsmodels", lambda: fit.get_robustcov_results("cluster", groups=clusters)),
+        "vcov, clustered": (
+            "statsmodels",
+            lambda: fit.get_robustcov_results("cluster", groups=clusters),
+        ),
         "anova": ("statsmodels", lambda: sm.stats.anova_lm(fit, typ=2)),
-        "anova, nested": ("statsmodels", lambda: sm.stats.anova_lm(*[smf.ols(f, data).fit() for f in (SMALL, SMALL + " + x3")])),
+        "anova, nested": (
+            "statsmodels",
+            lambda: sm.stats.anova_lm(*[smf.ols(f, data).fit() for f in (SMALL, SMALL + " + x3")]),
+        ),
         "drop1": r("drop1(fit, test = 'F')"),
-        "vif": ("statsmodels", lambda: [variance_inflation_factor(model.wexog, at) for at in (1, 2, 3, 4)]),
+        "vif": (
+            "statsmodels",
+            lambda: [variance_inflation_factor(model.wexog, at) for at in (1, 2, 3, 4)],
+        ),
         "step": r("step(fit, trace = 0)"),
         "update": ("statsmodels", lambda: wls(SMALL + " + x2")),
         "save, load": ("statsmodels", lambda: pickle.loads(pickle.dumps(fit))),
@@ -173,7 +182,7 @@ def peer_calls(data):
         "lasso": ("scikit-learn", lambda: penalised(LassoCV(cv=10))),
         "plot": r("plot(fit, ask = FALSE)") if len(data) < 100_000 else ("R", None),
         "plot_fit": ("statsmodels", lambda: drawn(sm.graphics.plot_fit(fit, "x1", vlines=False))),
-    }  # fmt: skip
+    }
 
 
 def run():

@@ -10,20 +10,22 @@ def format_numbers(values: Iterable[float], digits: int) -> list[str]:
     finite = list(filter(math.isfinite, values))
     mantissa = decimals = 0
     rounded = f"%.{digits - 1}e"
-    for value in finite:
-        significand, _, exponent = (rounded % abs(value)).partition("e")
-        needed = len(significand[2:].rstrip("0"))
+    for text in map(rounded.__mod__, map(abs, finite)):
+        needed = len(text[2 : digits + 1].rstrip("0"))
+        exponent = int(text[text.index("e") + 1 :])
         if needed > mantissa:
             mantissa = needed
-        if needed - int(exponent) > decimals:
-            decimals = needed - int(exponent)
+        if needed - exponent > decimals:
+            decimals = needed - exponent
     # The widest number in either notation is the lowest or the highest.
     low, high = (min(finite), max(finite)) if finite else (0.0, 0.0)
     fixed, scientific = f"%.{decimals}f", f"%.{mantissa}e"
     fixed_width = max(len(fixed % low), len(fixed % high))
     is_fixed = fixed_width <= max(len(scientific % low), len(scientific % high))
     style = fixed if is_fixed else scientific
-    return [style % value if value - value == 0 else format_as(value, "") for value in values]
+    if len(finite) == len(values):
+        return list(map(style.__mod__, values))
+    return [format_as(value, style[1:]) for value in values]
 
 
 def format_number(value: float, digits: int = 15) -> str:

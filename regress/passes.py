@@ -49,6 +49,12 @@ def drive(plan: Plan[Result], serve: Callable[[Pass], Any]) -> Result:
         summary = serve(request)
 
 
+def on_only(block: Any, plan: Plan[Result]) -> Plan[Result]:
+    """Finish a plan on a single block that is already at hand, asking for no pass."""
+    yield from ()
+    return drive(plan, lambda request: request.summarise(block))
+
+
 def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
     """Let a plan that is written for `prepare(block)` run on blocks."""
     summary = None

@@ -173,3 +173,13 @@ def test_a_cluster_that_loses_a_worker(data, files, tmp_path):
         same(cross_validate(["y ~ x"], frame).table, cross_validate(["y ~ x"], data).table)
         with pytest.raises(DataError, match="undefined"):
             lm("y ~ log(z - 2)", frame)
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "feather", "csv"])
+def test_a_partitioned_and_filtered_dataset(data, tmp_path, file_format):
+    options = {"format": file_format, "partitioning": ["hit"], "partitioning_flavor": "hive"}
+    ds.write_dataset(pa.table(data.astype({"hit": int})), tmp_path, **options)
+    dataset = ds.dataset(tmp_path, format=file_format, partitioning="hive")
+    fit = lm("y ~ z + hit + many", dataset.filter(ds.field("k") > 9))
+    same(fit.coef, lm("y ~ z + hit + many", data, subset="k > 9").coef)
+    same(lm("y ~ z", ds.dataset(pa.table(data))).coef, lm("y ~ z", data).coef)

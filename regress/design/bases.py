@@ -1,5 +1,6 @@
 """The formula functions that give several columns: polynomials, splines and `cbind`."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from regress.design.statistics import State, learn_moments, observed
 from regress.design.values import Basis, Value, numbers
 from regress.errors import DataError, FormulaError
 from regress.frames.quantiles import quantiles
-from regress.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
+from regress.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS, MAX_SPLINE_DEGREE
 from regress.matrix import Array
 from regress.passes import Plan, ask, through, together
 
@@ -62,7 +63,7 @@ def learn_bs(
     intercept: bool = False,
     boundary_knots: list[float] | None = None,
 ) -> Plan[State]:
-    _check_size("degree", degree, MAX_DEGREE)
+    _check_size("degree", degree, MAX_SPLINE_DEGREE)
     all_knots = yield from _learn_knots(in_memory, df, degree + intercept, knots, boundary_knots)
     return {"knots": all_knots, "degree": degree, "intercept": intercept}
 
@@ -82,16 +83,25 @@ def learn_ns(
 
 
 def bs(x: Array, knots: list[float], degree: int, intercept: bool) -> Value:
-    return Basis.numbered(np.ascontiguousarray(_b_splines(knots, degree, intercept)(x).T))
+    return _piecewise(x, _b_splines(knots, degree, intercept), knots, degree)
 
 
 def ns(x: Array, knots: list[float], intercept: bool, natural: list[list[float]]) -> Value:
-    splines = _b_splines(knots, 3, intercept, np.array(natural))
-    inside = np.clip(x, knots[0], knots[-1])
-    columns = np.ascontiguousarray(splines(inside).T)
-    outside = np.flatnonzero(abs(x - inside) > 0)
-    if len(outside):  # A natural spline goes on in a straight line.
-        columns[:, outside] += splines(inside[outside], 1).T * (x - inside)[outside]
+    # A natural spline goes on in a straight line.
+    return _piecewise(x, _b_splines(knots, 3, intercept, np.array(natural)), knots, 1)
+
+
+def _piecewise(x: Array, splines: Any, knots: list[float], outer_degree: int) -> Value:
+    """As a polynomial between each pair of knots; `splines(x)` is slower, and blocks threads."""
+    anchors = np.array([knots[0], *knots])
+    taylor = np.array([splines(anchors, n).T / math.factorial(n) for n in range(splines.k + 1)])
+    taylor[outer_degree + 1 :, :, [0, -1]] = 0
+    pieces = np.searchsorted(knots, x, side="right")
+    offsets = x - anchors.take(pieces)
+    columns = taylor[-1].take(pieces, axis=1)
+    for coefficients in taylor[-2::-1]:
+        columns *= offsets
+        columns += coefficients.take(pieces, axis=1)
     return Basis.numbered(columns)
 
 

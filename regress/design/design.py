@@ -19,7 +19,7 @@ from regress.formula.terms import Terms
 from regress.frames.block import SAMPLE_ROWS, Block
 from regress.frames.columns import Factor
 from regress.matrix import Array
-from regress.passes import Plan, Result, ask, glance, through, together
+from regress.passes import Plan, Result, ask, glance, on_only, through, together
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,9 @@ def learn_shapes(
     work goes ahead with the sample's while they are counted, and is redone if they were wrong.
     """
     count = partial(Census.of, labels)
+    on_frames: Callable[[Plan[Any]], Plan[Any]] = partial(through, variables.frame)
+    if size <= SAMPLE_ROWS:  # The sample is every row, so one frame serves all the passes.
+        on_frames = partial(on_only, (yield from glance(variables.frame)))
     plans: dict[str, Plan[Any]] = {"census": ask(count, Census.merge)}
     guessed = None
     if size > 16 * SAMPLE_ROWS:
@@ -105,7 +108,7 @@ def learn_shapes(
         if sample.looks_whole():
             guessed = sample.frozen(_chosen(contrasts, sample))
             plans["work"] = work(guessed)
-    found = yield from through(variables.frame, together(plans))
+    found = yield from on_frames(together(plans))
     census: Census = found["census"]
     if not census.complete:
         raise (yield from no_rows_error([variables], census.dropped))
@@ -114,7 +117,7 @@ def learn_shapes(
     census.check(scrutiny)
     shapes = census.frozen(_chosen(contrasts, census))
     if guessed is None or _level_names(guessed) != _level_names(shapes):
-        found["work"] = yield from through(variables.frame, work(shapes))
+        found["work"] = yield from on_frames(work(shapes))
     return shapes, census, found["work"]
 
 

@@ -16,7 +16,7 @@ from regress.formula.syntax import Node
 from regress.frames.block import Block
 from regress.frames.columns import Factor
 from regress.matrix import Array
-from regress.passes import Plan, drive, through, together
+from regress.passes import Plan, on_only, through, together
 
 # The frozen state of each call that learns, by the call's text.
 States = dict[str, State]
@@ -133,10 +133,8 @@ def learn(expression: Expression, states: States, in_memory: bool) -> Plan[None]
         settings = _settings(expression, _NO_ROWS, states)
     plan = through(partial(_lesson, expression, states), function.learn(in_memory, **settings))
     with _pointing_at(expression.node):
-        if any(given.varies for given in expression.inputs):
-            states[expression.node.text] = yield from plan
-        else:
-            states[expression.node.text] = drive(plan, lambda request: request.summarise(_NO_ROWS))
+        is_constant = not any(given.varies for given in expression.inputs)
+        states[expression.node.text] = yield from on_only(_NO_ROWS, plan) if is_constant else plan
 
 
 def _lesson(expression: Expression, states: States, block: Block) -> list[Any]:

@@ -1,5 +1,6 @@
 """The type that each column had at training, and the one check that all later rows pass."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def learn_schema(names: list[str]) -> Plan[Schema]:
 def _kind(column: Column) -> list[str]:
     if isinstance(column, Factor):
         return [column.kind, *(column.levels if column.kind == "ordered" else ())]
-    is_blank = not len(column) or (column[0] != column[0] and is_missing(column).all())
+    is_blank = not len(column) or (math.isnan(column.item(0)) and is_missing(column).all())
     return (
         [] if is_blank else [_KIND_OF_TYPE[type(column)], *["UTC"] * isinstance(column, Instants)]
     )

@@ -100,7 +100,8 @@ class Variables:
         schema = yield from learn_schema(self.columns())
         states: States = {}
         lessons = {k: learn(e, states, in_memory) for k, e in self.expressions.items() if e.learns}
-        yield from through(partial(conform, schema=schema), together(lessons))
+        if lessons:
+            yield from through(partial(conform, schema=schema), together(lessons))
         return Variables(self.expressions, self.env, schema, states)
 
     def open(self, rows: Rows) -> Rows:
@@ -131,6 +132,10 @@ class Variables:
             check_defined(self.expressions[label], rows & complete, block)
         kept = np.flatnonzero(complete)
         return Frame({label: v[kept] for label, v in values.items()}, len(kept), kept, block)
+
+    def known_complete(self, block: Block) -> Frame:
+        """The frame of rows in which an earlier pass found nothing missing."""
+        return Frame(self.evaluate(block), block.size, None, block)
 
     def complete(self, block: Block) -> Array:
         return self.frame(block).mask()

@@ -1,6 +1,6 @@
 """A syntax tree to the list of terms that it stands for, by R's formula algebra."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from regress.errors import FormulaError, did_you_mean
@@ -50,8 +50,7 @@ def label(term: Term) -> str:
 def expand(source: str, columns: Sequence[str]) -> Terms:
     """The terms of a formula, in R's order; `.` stands for the columns outside the response."""
     response, predictors = parse_formula(source)
-    in_response = {n.value for n in response.walk() if n.kind == "name"} if response else set()
-    algebra = _Algebra(name for name in columns if name not in in_response)
+    algebra = _Algebra(_outside(response, columns))
     if response:
         algebra.variable(response)
     expanded = algebra.expand(predictors)
@@ -93,6 +92,11 @@ def update(old: Terms, change: str, names: Sequence[str] | None = None) -> Terms
             raise node.error(f"no column named {node.value!r}.{did_you_mean(node.value, names)}")
     # Read again as written out, so that a removed variable no longer drops rows.
     return expand(changed.written_out(), [])._replace(advice=changed.advice)
+
+
+def _outside(response: Node | None, columns: Sequence[str]) -> Iterator[str]:
+    used = {node.value for node in response.walk() if node.kind == "name"} if response else set()
+    yield from (name for name in columns if name not in used)
 
 
 def _replace_dots(side: Node, text: str) -> str:

@@ -1,6 +1,7 @@
 """Text to tokens."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from regress.errors import FormulaError
@@ -43,18 +44,16 @@ class Token(NamedTuple):
 def tokenize(source: str) -> list[Token]:
     if len(source) > MAX_FORMULA_CHARACTERS:
         raise FormulaError(f"a formula may have at most {MAX_FORMULA_CHARACTERS:,} characters.")
-    tokens = []
-    for match in _TOKEN.finditer(source):
-        kind = str(match.lastgroup)
-        token = Token(kind, match[kind], *match.span(kind))
+    matches = islice(_TOKEN.finditer(source), MAX_FORMULA_TOKENS + 1)
+    tokens = [Token(kind := str(m.lastgroup), m[kind], *m.span(kind)) for m in matches]
+    if len(tokens) > MAX_FORMULA_TOKENS:
+        raise FormulaError(
+            f"a formula may have at most {MAX_FORMULA_TOKENS:,} names, numbers and operators."
+        )
+    for kind, text, start, end in tokens:
         if kind == "stray":
-            advice = _ADVICE.get(token.text, "Put `backticks` around an unusual column name.")
-            raise error_at(f"unexpected {token.text!r}. {advice}", source, token.start, token.end)
-        tokens.append(token)
-        if len(tokens) > MAX_FORMULA_TOKENS:
-            raise FormulaError(
-                f"a formula may have at most {MAX_FORMULA_TOKENS:,} names, numbers and operators."
-            )
+            advice = _ADVICE.get(text, "Put `backticks` around an unusual column name.")
+            raise error_at(f"unexpected {text!r}. {advice}", source, start, end)
     return tokens
 
 

@@ -1,6 +1,7 @@
 """A Dask frame: workers summarise the partitions, and only summaries reach the client."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial, reduce
 from typing import Any
 
@@ -24,6 +25,7 @@ class DaskStream(Stream):
     ) -> Any:
         import dask
 
+        self._glanced = None
         level = [_task(read)(number, part) for number, part in enumerate(self._partitions())]
         ticks = [_task(bool)(leaf) for leaf in level]
         while len(level) > 1:
@@ -33,7 +35,10 @@ class DaskStream(Stream):
 
     def first_answer(self, look: Callable[[int, Any], tuple[bool, Any]]) -> Any:
         for number, part in enumerate(self._partitions()):
-            content, answer = _compute(_task(look)(number, part), [])
+            if not self._glanced or self._glanced[:2] != (self.needed, number):
+                with _reading():  # It stays on its worker for the next glance.
+                    self._glanced = self.needed, number, part.persist()
+            content, answer = _compute(_task(look)(number, self._glanced[2]), [])
             if content:
                 break
         return answer
@@ -48,14 +53,19 @@ class DaskStream(Stream):
         return self.data[[labels[name] for name in self.needed]]
 
     def _partitions(self) -> list[Any]:
-        # Dask's optimiser joins more files into a partition the fewer columns are read. Mapping
-        # over the partitions does not stop that, so a stream that must keep its chunks from pass
-        # to pass always reads the same columns; see `numbered`.
-        with reading(OSError, ValueError, KeyError):
+        with _reading():
             return list(self._selected().to_delayed())
 
     def numbered(self) -> tuple[Any, int]:
+        # Dask joins more files into a partition the fewer columns are read, so partitions keep
+        # their rows from pass to pass only if the same columns are read each time.
         return Stream.numbered(self._with(staged=self.needed))
+
+
+def _reading() -> AbstractContextManager[None]:
+    import pyarrow as pa
+
+    return reading(OSError, KeyError, pa.ArrowException)
 
 
 def _task(function: Callable[..., Any]) -> Any:
@@ -67,11 +77,10 @@ def _task(function: Callable[..., Any]) -> Any:
 def _compute(root: Any, ticks: list[Any]) -> Any:
     """Compute on the user's client if there is one, with a bar that counts `ticks`."""
     import dask
-    import pyarrow as pa
     from dask.callbacks import Callback
 
     client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
-    with progress(len(ticks), "partition") as bar, reading(OSError, KeyError, pa.ArrowException):
+    with progress(len(ticks), "partition") as bar, _reading():
         if not hasattr(client, "cancel"):
 
             def count(key: Any, result: Any, *_: Any) -> None:

@@ -12,7 +12,7 @@ from regress.frames.stream import Reading, Stream
 from regress.frames.table import Table
 from regress.frames.threads import fold_in_threads
 
-CHUNK_ROWS = 2**18
+CHUNK_ROWS = 2**17
 
 
 class _LocalStream(Stream):
@@ -23,14 +23,20 @@ class _LocalStream(Stream):
     def fold_chunks(
         self, read: Callable[[int, Any], Reading], merge: Callable[..., Reading]
     ) -> Any:
+        self._glanced = None
         with closing(self.chunks()) as chunks:
             return fold_in_threads(lambda chunk: read(*chunk), merge, enumerate(chunks), None)
 
     def first_answer(self, look: Callable[[int, Any], tuple[bool, Any]]) -> Any:
+        if self._glanced and self._glanced[0] == self.needed:
+            content, answer = look(*self._glanced[1:])
+            if content:
+                return answer
         with closing(self.chunks()) as chunks:
             for number, chunk in enumerate(chunks):
                 content, answer = look(number, chunk)
                 if content:
+                    self._glanced = self.needed, number, chunk
                     break
         return answer
 
@@ -40,34 +46,39 @@ class ArrowStream(_LocalStream):
         super().__init__(dataset, dataset.schema.names)
 
     def chunks(self) -> Generator[Any]:
-        import pyarrow as pa
-
-        self._check_schemas()
-        scanner = self.data.scanner(
-            columns=self.needed, batch_size=CHUNK_ROWS, batch_readahead=1, fragment_readahead=1
-        )
-        yield scanner.projected_schema.empty_table()
-        with reading(pa.ArrowException, OSError), scanner.to_reader() as batches:
-            yield from batches
-
-    def _check_schemas(self) -> None:
-        """Arrow fills a column that a file lacks with nulls, which would drop that file's rows."""
+        """A row group at a time: a scan of the whole dataset runs ahead, and cannot be stopped."""
         import pyarrow as pa
         import pyarrow.dataset as ds
 
+        schema = self.data.schema
+        # A filtered dataset has no public way to its files.
+        options = {"filter": self.data._scan_options.get("filter"), "batch_size": CHUNK_ROWS}
+        unbuffered = ds.ParquetFragmentScanOptions(
+            pre_buffer=False, use_buffered_stream=True, buffer_size=2**20
+        )
+        yield schema.empty_table().select(self.needed)
         with reading(pa.ArrowException, OSError):
-            for fragment in self.data.get_fragments():
-                stored = fragment.physical_schema
-                in_path = ds.get_partition_keys(fragment.partition_expression)
-                for name in set(self.needed) - set(in_path):
-                    wanted = self.data.schema.field(name).type
-                    found = stored.field(name).type if name in stored.names else "absent"
-                    if _family(found) not in (_family(wanted), "null"):
-                        raise DataError(
-                            f"the schema differs between files: column {name!r} is {wanted} in "
-                            f"the dataset but {found} in {getattr(fragment, 'path', 'one part')}. "
-                            "Rewrite that file, or leave it out."
-                        )
+            for fragment in self.data._get_fragments(options["filter"]):
+                self._check_schema(fragment)
+                is_parquet = isinstance(fragment, ds.ParquetFileFragment)
+                options["fragment_scan_options"] = unbuffered if is_parquet else None
+                for piece in fragment.split_by_row_group() if is_parquet else [fragment]:
+                    yield from piece.to_batches(schema=schema, columns=self.needed, **options)
+
+    def _check_schema(self, fragment: Any) -> None:
+        """Arrow fills a column that a file lacks with nulls, which would drop that file's rows."""
+        import pyarrow.dataset as ds
+
+        stored = fragment.physical_schema
+        for name in set(self.needed) - set(ds.get_partition_keys(fragment.partition_expression)):
+            wanted = self.data.schema.field(name).type
+            found = stored.field(name).type if name in stored.names else "absent"
+            if _family(found) not in (_family(wanted), "null"):
+                raise DataError(
+                    f"the schema differs between files: column {name!r} is {wanted} in the "
+                    f"dataset but {found} in {getattr(fragment, 'path', 'one part')}. "
+                    "Rewrite that file, or leave it out."
+                )
 
     def map_lazily(self, work: Callable[[Table], pd.DataFrame], names: list[str]) -> Any:
         import pyarrow as pa

@@ -55,6 +55,13 @@ def read_column(name: str, values: Any) -> Column:
         ) from error
 
 
+def labels_of(index: "pd.Index[Any]") -> list[Any]:
+    stored = index.array
+    if isinstance(stored, pd.arrays.ArrowStringArray):  # Several times quicker than `tolist`.
+        return list(stored.__arrow_array__().to_pylist())
+    return index.tolist()
+
+
 def widened(column: Column) -> Column:
     if isinstance(column, Factor) or column.dtype == np.float64:
         return column
@@ -127,7 +134,7 @@ def _from_objects(values: Array) -> Column:
 def _from_pandas(values: Any) -> Column:
     if isinstance(values, pd.Categorical):
         kind = "ordered" if values.ordered else "factor"
-        return labelled(values.codes, values.categories.tolist(), kind)
+        return labelled(values.codes, labels_of(values.categories), kind)
     if isinstance(values, pd.arrays.ArrowExtensionArray):
         return _from_arrow(values.__arrow_array__())
     if isinstance(values.dtype, pd.DatetimeTZDtype):

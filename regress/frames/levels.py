@@ -45,7 +45,7 @@ class Tally(NamedTuple):
     @staticmethod
     def of(factor: Factor, weights: Array | None = None) -> "Tally":
         codes, count = factor.codes, len(factor.levels)
-        if count <= 8 and len(codes) > 4096:  # Comparing bytes beats bincount's widening.
+        if count <= 8 and len(codes) > 512 * count:  # Comparing bytes beats bincount's widening.
             counts = np.array([np.count_nonzero(codes == code) for code in range(count)], np.intp)
         else:
             counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=count + 1)[1:]

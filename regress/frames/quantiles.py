@@ -6,6 +6,7 @@ left to collect and sort.
 
 from collections.abc import Sequence
 from functools import partial
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
@@ -44,16 +45,19 @@ def quantiles(probabilities: Sequence[float] | Array, in_memory: bool) -> Plan[A
     if not count:
         return np.full(len(probabilities), np.nan)
     # R works from one-based positions; doing the same gives the same last bit.
-    positions = 1 + (count - 1) * np.asarray(probabilities, dtype=float)
-    ranks = np.array([np.floor(positions), np.ceil(positions)], dtype=np.int64) - 1
+    positions = [1 + (count - 1) * float(probability) for probability in probabilities]
+    ranks = [rounded(position) - 1 for position in positions for rounded in (floor, ceil)]
     if in_memory:
-        below, above = values[ranks]
+        ends = values[ranks].tolist()
     else:
-        found = yield from _narrow(0, 0, histogram, set(ranks.ravel().tolist()))
-        below, above = np.vectorize(found.get, otypes=[float])(ranks)
-    share = positions - np.floor(positions)
-    between: Array = (1 - share) * below + share * above
-    return np.asarray(np.where(below == above, below, between))
+        found = yield from _narrow(0, 0, histogram, set(ranks))
+        ends = [found[rank] for rank in ranks]
+    return np.array(
+        [
+            below if below == above else (1 - position % 1) * below + position % 1 * above
+            for position, below, above in zip(positions, ends[::2], ends[1::2])
+        ]
+    )
 
 
 def _narrow(prefix: int, known: int, seen: _Histogram, ranks: set[int]) -> Plan[dict[int, float]]:

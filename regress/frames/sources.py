@@ -29,7 +29,9 @@ def open_rows(data: Any) -> Rows:
 def frozen_rows(data: Any) -> Rows:
     """Rows that later edits to the user's object cannot change."""
     rows = open_rows(data)
-    return rows.snapshot() if isinstance(rows, Table) else rows
+    if isinstance(rows, Table):
+        rows.snapshot()
+    return rows
 
 
 def in_memory(rows: Rows, what: str, instead: str) -> Table:

@@ -37,6 +37,8 @@ class Stream(Rows):
         self.stages: list[Stage] = []
         self.staged: list[str] = []  # The columns that the stages read.
         self.is_numbered = False
+        # The first chunk with rows, kept from one glance to the next and dropped by a full pass.
+        self._glanced: tuple[list[str], int, Any] | None = None
         self.known_size: int | None = None
         # Shared by everything derived from this stream, so that any two passes are compared.
         self.checksums: dict[str, int] = {}

@@ -13,7 +13,7 @@ from regress import blas
 from regress.errors import DataError, did_you_mean, first_few
 from regress.frames.block import SAMPLE_ROWS, Block, Rows, block_rows
 from regress.frames.columns import Column
-from regress.frames.intake import library_of, read_column, widened
+from regress.frames.intake import labels_of, library_of, read_column, widened
 from regress.frames.threads import fold_in_threads, map_in_threads
 from regress.matrix import Array
 from regress.passes import Pass, Result
@@ -30,14 +30,19 @@ class Table(Rows):
     """A pandas or polars frame, an Arrow table or a dict of columns."""
 
     def __init__(self, data: Any) -> None:
-        self.data = _columns_of(data) if isinstance(data, Mapping | pd.Series) else data
+        is_columns = not isinstance(data, pd.DataFrame) and isinstance(data, Mapping | pd.Series)
+        self.data = _columns_of(data) if is_columns else data
         self.given_index: pd.Index[Any] | None = None
         if isinstance(self.data, dict):
             labels, self.full_size = list(self.data), len(next(iter(self.data.values()), ()))
             is_named_row = isinstance(data, pd.Series) and data.name is not None
             self.given_index = pd.Index([data.name]) if is_named_row else _shared_index(self.data)
         elif isinstance(data, pd.DataFrame):
-            labels, self.full_size, self.given_index = data.columns.tolist(), len(data), data.index
+            labels, self.full_size, self.given_index = (
+                labels_of(data.columns),
+                len(data),
+                data.index,
+            )
         elif library_of(data) == "pyarrow" and hasattr(data, "column_names"):
             labels, self.full_size = data.column_names, len(data)
         elif library_of(data) == "polars" and hasattr(data, "columns"):
@@ -67,16 +72,14 @@ class Table(Rows):
     def selected(self) -> list[str]:
         return list(self.columns)
 
-    def snapshot(self) -> Self:
-        """The same rows, safe from later edits to the user's object."""
-        data = self.data
-        if isinstance(data, pd.DataFrame):
-            data = data.copy(deep=not _COPY_ON_WRITE)
-        elif isinstance(data, dict):
-            data = {name: copy.copy(values) for name, values in data.items()}
-        elif library_of(data) == "polars":
-            data = data.clone()
-        return self._with(data=data, columns={})
+    def snapshot(self) -> None:
+        """Make a newly opened table safe from later edits to the user's object."""
+        if isinstance(self.data, pd.DataFrame):
+            self.data = self.data.copy(deep=not _COPY_ON_WRITE)
+        elif isinstance(self.data, dict):
+            self.data = {name: copy.copy(values) for name, values in self.data.items()}
+        elif library_of(self.data) == "polars":
+            self.data = self.data.clone()
 
     def raw(self, name: str) -> Any:
         if name not in self.positions:
@@ -102,7 +105,8 @@ class Table(Rows):
         if self.full_size > _SMALL_ROWS:
             return column
         # A frame may share memory with an array that the user can edit; a small one is copied.
-        return widened(column.copy())
+        wide = widened(column)
+        return column.copy() if wide is column else wide
 
     def where(self, keep: Callable[[Block], Array]) -> Self:
         return self.masked(self.collect(keep))

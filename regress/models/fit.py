@@ -253,23 +253,25 @@ class Fit(Printout, ABC):
             )
         return self.rows
 
-    def used_rows(self, what: str) -> Table:
+    def _table(self, what: str) -> Table:
         instead = "predict() streams its result; or fit to a part that fits in memory."
-        table = in_memory(self.training(what), what, instead)
+        return in_memory(self.training(what), what, instead)
+
+    def used_rows(self, what: str) -> Table:
+        table = self._table(what)
         return table.where(self.design.variables.complete) if self.dropped else table
 
     def run(self, what: str, plan: Plan[Result], rows: Rows | None = None) -> Result:
         """Run a plan whose blocks are the frames of the training rows."""
         rows = rows or self.training(what)
-        return rows.run(through(self.design.variables.frame, plan, self.design.layout.work_width))
+        return rows.run(through(self._frame_of, plan, self.design.layout.work_width))
 
     def per_row(self, what: str, compute: Callable[[Frame], Array]) -> tuple[Any, Array]:
         """The index of the rows used, and what `compute` gives for them."""
-        instead = "predict() streams its result; or fit to a part that fits in memory."
-        table = in_memory(self.training(what), what, instead)
+        table = self._table(what)
 
         def work(block: Block) -> tuple[Array, Array]:
-            frame = self.design.variables.frame(block)
+            frame = self._frame_of(block)
             return frame.mask(), compute(frame)
 
         masks, values = zip(*table.map(work, self.design.layout.work_width))
@@ -294,6 +296,11 @@ class Fit(Printout, ABC):
     @cached_property
     def _fitted_and_residuals(self) -> tuple[Any, Array]:
         return self.per_row("a value for each row", self.fitted_and_residuals)
+
+    @property
+    def _frame_of(self) -> Callable[[Block], Frame]:
+        variables = self.design.variables
+        return variables.frame if self.dropped else variables.known_complete
 
     @cached_property
     def _names(self) -> "pd.Index[str]":

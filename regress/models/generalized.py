@@ -102,7 +102,8 @@ class Reweighting(Method):
         )
         scoring = scoring_for(shapes)
         notes = _name_the_class(response, census) if is_binomial else []
-        maximum = rows.run(through(variables.frame, _with_null_model(scoring, first)))
+        frame_of = variables.frame if census.dropped else variables.known_complete
+        maximum = rows.run(through(frame_of, _with_null_model(scoring, first)))
         if scrutiny is not Scrutiny.NONE:
             is_strict = scrutiny is Scrutiny.FULL
             notes += rows.run(

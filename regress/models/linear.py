@@ -259,7 +259,9 @@ class LinearFit(ClassicalFit):
         if self.df_residual <= 5:
             pairs = self.run("summary()", ask(partial(_labelled_residuals, fit), list.__add__))
             return Residuals([name for name, _ in pairs], [value for _, value in pairs])
-        plan = through(partial(_scaled_residuals, fit), quantiles(np.arange(5) / 4, in_memory))
+        plan = through(
+            partial(_scaled_residuals, fit), quantiles((0, 0.25, 0.5, 0.75, 1), in_memory)
+        )
         return Residuals(QUARTILE_NAMES, self.run("summary()", plan).tolist())
 
     def margin(self, interval: str, level: float) -> Callable[[Matrix], Array]:

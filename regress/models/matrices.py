@@ -40,7 +40,7 @@ def model_matrix(
     variables, table = learn_variables(spec, [terms], table)
     labels = predictor_labels([terms])
     plan: Plan[Any] = learn_shapes(
-        variables, labels, contrasts or {}, 0, lambda shapes: together({})
+        variables, labels, contrasts or {}, table.size, lambda shapes: together({})
     )
     shapes, census, _ = table.run(plan)
     layout = Design.of(terms, variables, shapes).layout

@@ -68,10 +68,10 @@ class Spec:
         known = ("weights", "subset", "contrasts", "env")
         for name in options.keys() - known:
             raise TypeError(f"{method.name}() has no argument {name!r}.{did_you_mean(name, known)}")
-        for name in ("contrasts", "env"):
-            if not isinstance(options.get(name), Mapping | None):
-                raise TypeError(f"{name} must be a dict, keyed by name.")
         frozen = {name: copy.copy(value) for name, value in options.items() if value is not None}
+        for name in frozen.keys() & ("contrasts", "env"):
+            if not isinstance(frozen[name], Mapping):
+                raise TypeError(f"{name} must be a dict, keyed by name.")
         return Spec(formula_text(formula), method, **frozen)
 
     def fit(self, data: Any) -> Any:

@@ -57,9 +57,10 @@ class Summary(Printout):
     def _coefficient_lines(self) -> list[str]:
         if not self.names:
             return ["No Coefficients"]
-        aliased = int(np.isnan(self.table[:, 0]).sum())
+        rows = self.table.tolist()
+        aliased = sum(math.isnan(row[0]) for row in rows)
         title = f" ({aliased} not defined because of singularities)" * bool(aliased)
-        table = coefficient_table(self.names, self.headings, self.table.tolist())
+        table = coefficient_table(self.names, self.headings, rows)
         return ["Coefficients:" + title, *table]
 
 

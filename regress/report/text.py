@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections.abc import Sequence
 
-from regress.numerals import format_as, format_numbers
+from regress.numerals import format_as, format_number, format_numbers
 
 EPSILON = 2.0**-52
 _LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -56,12 +56,11 @@ def right_aligned(cells: Sequence[str]) -> list[str]:
 
 def named_values(names: Sequence[str], cells: Sequence[str], gap: int = 1) -> list[str]:
     """R's print of a named vector: names above values, all of one width."""
-    names = list(map(one_line, names))
-    widest = max(map(width_of, [*names, *cells]))
-    return [
-        "".join([" " * (widest - width_of(cell)) + cell + " " * gap for cell in row])
-        for row in (names, cells)
-    ]
+    both = [*map(one_line, names), *cells]
+    widths = list(map(width_of, both))
+    widest = max(widths)
+    padded = [" " * (widest - width) + cell + " " * gap for cell, width in zip(both, widths)]
+    return ["".join(padded[: len(names)]), "".join(padded[len(names) :])]
 
 
 def with_na(values: Sequence[float], digits: int) -> list[str]:
@@ -70,7 +69,7 @@ def with_na(values: Sequence[float], digits: int) -> list[str]:
 
 def significant(value: float, digits: int = 4) -> str:
     """R's `format(signif(value, digits))`."""
-    return format_numbers([float(f"{value:.{digits - 1}e}")], 7)[0]
+    return format_number(float(f"{value:.{digits - 1}e}"), 7)
 
 
 def general(value: float, digits: int = 4) -> str:
@@ -109,10 +108,12 @@ def coefficient_table(
     cells += format_numbers([round(value, 3) for value in statistics], 4)
     cells += p_values(probabilities, 3)
     count = len(names)
+    aliased = [row for row, value in enumerate(estimates) if math.isnan(value)]
     columns = [left_aligned(["", *names])]
     for at, heading in enumerate(headings):
         column = cells[at * count : (at + 1) * count]
-        column = [cell if value == value else "NA" for cell, value in zip(column, estimates)]
+        for row in aliased:
+            column[row] = "NA"
         columns.append(right_aligned([heading, *column]))
     has_stars = any(value < 0.1 for value in probabilities)
     if has_stars:

@@ -133,9 +133,9 @@ def _householder(has_intercept: bool, matrix: Matrix, size: int, part: int) -> T
         return Triangle(householder(columns), size)
     # Centring first keeps the digits of a column, such as a year, that is far from zero.
     constant = columns[0]
-    means = np.dot(columns[1:], constant / np.dot(constant, constant))
-    is_unweighted = constant.min() == 1 == constant.max()
-    columns[1:] -= means[:, None] if is_unweighted else np.outer(means, constant)
+    products = np.dot(columns, constant)
+    means = products[1:] / products[0]
+    columns[1:] -= np.outer(means, constant) if np.count_nonzero(constant != 1) else means[:, None]
     root = householder(columns)
     root[0, 1:] += root[0, 0] * means
     return Triangle(root, size)

@@ -1,5 +1,6 @@
 """Least squares from a triangle, with aliased columns chosen as R chooses them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -111,14 +112,14 @@ def solve(triangle: Triangle, tol: float) -> Solution:
     width = triangle.root.shape[1] - 1
     norms = column_norms(triangle.root)
     # The response's sum of squares must be a number too.
-    if not np.isfinite(norms).all() or not (1e-130 < norms[-1] < 1e150 or norms[-1] == 0):
+    if not norms.sum() < np.inf or not (1e-130 < norms[-1] < 1e150 or norms[-1] == 0):
         raise DataError("these values are too large or small for floating point. Rescale them.")
     root = triangle.root
     if len(root) <= width:
         root = np.zeros((width + 1, width + 1))
         root[: len(triangle.root)] = triangle.root
-    floors = np.maximum(tol * norms[:width], np.finfo(np.float64).tiny)
-    suspects = np.flatnonzero(abs(root.diagonal()[:width]) < floors)
+    floors = np.maximum(tol * norms[:width], sys.float_info.min)
+    suspects = (abs(root.diagonal()[:width]) < floors).nonzero()[0]
     kept = np.arange(width)
     if len(suspects) or triangle.size < width:
         kept, root = _drop_aliased(root, suspects, floors, triangle.size)
