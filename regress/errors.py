@@ -1,12 +1,17 @@
 """The exceptions and the warning that users see, and helpers that word them."""
 
 import difflib
+import functools
 import importlib
 import inspect
 import warnings
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import islice
 from types import ModuleType
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class FormulaError(ValueError):
@@ -70,6 +75,27 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
     if not (isinstance(value, Hashable) and value in choices):
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{argument} must be one of {listed}; got {value!r}.")
+
+
+def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Answer a misspelt keyword with the ones that there are."""
+    code = function.__code__
+    known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    @functools.wraps(function)
+    def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        if keywords:
+            check_keywords(function.__name__, keywords, [name for name in known if name != "self"])
+        return function(*arguments, **keywords)
+
+    return checked
+
+
+def check_keywords(function: str, given: Iterable[str], known: Sequence[str]) -> None:
+    for name in given:
+        if name not in known:
+            hint = did_you_mean(name, known) or f" It takes {', '.join(known)}."
+            raise TypeError(f"{function}() has no argument {name!r}.{hint}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -114,7 +114,11 @@ def test_labels_with_digits_are_a_factor(d, levels):
         (lambda d: "Survey,,\n" + d.to_csv(index=False), FormulaError, "skiprows"),
         (lambda d: d.to_csv(index=False).replace(",", ", "), FormulaError, "stray spaces"),
         (lambda d: d.to_csv(index=False) + "1,?,a\n", DataError, r"x is text.*'\?'"),
-        (lambda d: d.to_csv(index=False) + "Total,1,a\n", DataError, "response y must be numeric"),
+        (
+            lambda d: d.to_csv(index=False) + "Total,1,a\n",
+            DataError,
+            "y must be numeric, but holds 'Total'",
+        ),
     ],
 )
 def test_a_badly_read_csv_is_explained(d, write, error, cause):
@@ -215,3 +219,10 @@ def test_text_beside_zoned_dates_needs_its_offset(d):
     ):
         with pytest.raises(DataError, match="ambiguous"):
             ask()
+
+
+def test_a_misspelt_argument_gets_the_right_one(d):
+    with pytest.raises(TypeError, match="no argument 'weight'. Did you mean 'weights'"):
+        lm("y ~ x", d, weight="w")
+    with pytest.raises(TypeError, match="Did you mean 'data'"):
+        lm("y ~ x", d).predict(newdata=d)

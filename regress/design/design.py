@@ -60,8 +60,9 @@ class Design:
         if isinstance(value, Basis):
             raise FormulaError(f"{label} has several columns. Fit one response at a time.")
         if isinstance(value, Factor) and value.kind != "logical" and value.present():
+            oddest_first = sorted(value.present(), key=lambda text: not text.strip("-.0123456789"))
             raise DataError(
-                f"the response {label} must be numeric, but holds {first_few(value.present(), 4)}. "
+                f"the response {label} must be numeric, but holds {first_few(oddest_first, 4)}. "
                 "Convert it to numbers (see the decimal=, thousands= and na_values= options of "
                 "pd.read_csv), or use glm() for two classes."
             )

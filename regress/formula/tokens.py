@@ -45,7 +45,7 @@ def tokenize(source: str) -> list[Token]:
     if len(source) > MAX_FORMULA_CHARACTERS:
         raise FormulaError(f"a formula may have at most {MAX_FORMULA_CHARACTERS:,} characters.")
     matches = islice(_TOKEN.finditer(source), MAX_FORMULA_TOKENS + 1)
-    tokens = [Token(kind := str(m.lastgroup), m[kind], *m.span(kind)) for m in matches]
+    tokens = [Token(kind, m[kind], *m.span(kind)) for m in matches for kind in [str(m.lastgroup)]]
     if len(tokens) > MAX_FORMULA_TOKENS:
         raise FormulaError(
             f"a formula may have at most {MAX_FORMULA_TOKENS:,} names, numbers and operators."

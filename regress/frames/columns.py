@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regress.errors import DataError
+from regress.limits import MAX_COLUMNS
 from regress.matrix import Array
 from regress.numerals import format_number
 
@@ -129,6 +130,8 @@ def as_factor(column: Column) -> Factor:
         return column
     check_exact(column)
     codes, values = pd.factorize(np.asarray(column) + 0.0)  # Adding zero turns -0.0 into 0.0.
+    if len(values) > MAX_COLUMNS:
+        raise DataError(f"these numbers would make more than {MAX_COLUMNS:,} levels, the limit.")
     is_whole = isinstance(column, Whole)
     if isinstance(column, Days):
         moments = np.datetime_as_string(np.rint(values * 86_400).astype("datetime64[s]"))

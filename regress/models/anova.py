@@ -9,7 +9,7 @@ import scipy
 
 from regress.design.design import Design
 from regress.design.layout import CodedTerm, Layout
-from regress.errors import DataError, check_choice
+from regress.errors import DataError, check_choice, checks_keywords
 from regress.frames.table import Table
 from regress.matrix import Array
 from regress.models.fit import Fit
@@ -20,6 +20,7 @@ from regress.solve.triangle import column_norms, householder
 _NAN = float("nan")
 
 
+@checks_keywords
 def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
     """The analysis of variance (or deviance) of one fit, or the comparison of nested fits.
 
@@ -55,6 +56,7 @@ def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
     ]
 
 
+@checks_keywords
 def drop1(fit: Fit, k: float = 2) -> pd.DataFrame:
     """What is lost by dropping each term that no other term contains.
 

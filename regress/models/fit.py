@@ -14,7 +14,7 @@ import pandas as pd
 from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.design.variables import Frame
-from regress.errors import DataError, NotApplicableError, check_choice, warn
+from regress.errors import DataError, NotApplicableError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text
 from regress.formula.terms import Terms, update
 from regress.frames.block import Block, Rows
@@ -118,6 +118,7 @@ class Fit(Printout, ABC):
         index, (_, residuals) = self._fitted_and_residuals
         return pd.Series(residuals, index=index, name="residuals", copy=True)
 
+    @checks_keywords
     def predict(
         self,
         data: Any = None,
@@ -158,6 +159,7 @@ class Fit(Printout, ABC):
             return pd.DataFrame(values.T, index=rows.index, columns=names, copy=False)
         return pd.Series(values[0], index=rows.index, name="fit", copy=False)
 
+    @checks_keywords
     def update(self, formula: Any = "~ .", data: Any = None) -> Self:
         """A new fit, with the same settings; `.` stands for what each side was before.
 
@@ -186,6 +188,7 @@ class Fit(Printout, ABC):
         """
         storage.write(path, self.spec, self.design, self.dropped, self.record())
 
+    @checks_keywords
     def plot_fit(
         self, x: str, by: str | None = None, bins: float | None = None, ax: Any = None
     ) -> "Figure":

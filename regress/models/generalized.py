@@ -14,7 +14,7 @@ from regress.design.census import Census, Scrutiny, Shape, Weights
 from regress.design.contrasts import Levels
 from regress.design.design import Design, learn_shapes, predictor_labels
 from regress.design.variables import Frame
-from regress.errors import DataError, first_few, warn
+from regress.errors import DataError, checks_keywords, first_few, warn
 from regress.formula.terms import Terms
 from regress.frames.block import Rows
 from regress.matrix import Array, Matrix
@@ -37,6 +37,7 @@ from regress.solve.triangle import Triangle
 _SAVED_SUMS = ("deviance", "null_deviance", "pearson", "log_density")
 
 
+@checks_keywords
 def glm(
     formula: Any,
     data: Any,
@@ -58,9 +59,8 @@ def glm(
     >>> logit.predict({"price": 300_000}).round(2).tolist()
     [0.54]
     """
-    options = {"weights": weights, "subset": subset, "contrasts": contrasts, "env": env}
     method = Reweighting(*resolve(family, link), tol)
-    fit: GeneralizedFit = Spec.of(formula, method, **options).fit(data)
+    fit: GeneralizedFit = Spec.of(formula, method, weights, subset, contrasts, env).fit(data)
     return fit
 
 
@@ -224,6 +224,7 @@ class GeneralizedFit(ClassicalFit):
             return math.inf
         return self.review.log_density + rest(self.deviance, self.total_weight, self.nobs)
 
+    @checks_keywords
     def summary(self, vcov: str | None = None, cluster: Any = None) -> GeneralizedSummary:
         """R's `summary`, which here also names the class that is modelled.
 

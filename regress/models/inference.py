@@ -11,6 +11,7 @@ import scipy
 
 from regress.design.census import Weights
 from regress.design.variables import Frame
+from regress.errors import checks_keywords
 from regress.frames.sources import attached
 from regress.matrix import Array, Matrix
 from regress.models.fit import Fit, check_level
@@ -119,6 +120,7 @@ class ClassicalFit(Fit):
         """
         return -2 * self.loglik + float(np.log(self.nobs)) * (self.rank + self.estimates_dispersion)
 
+    @checks_keywords
     def vcov(self, type: str | None = None, cluster: Any = None) -> pd.DataFrame:
         """The covariance of the coefficients: classical, or robust with `type` "HC0" to "HC3".
 
@@ -131,6 +133,7 @@ class ClassicalFit(Fit):
         values = self.solution.with_gaps(root @ root.T)
         return pd.DataFrame(values, index=self._names.view(), columns=self._names.view())
 
+    @checks_keywords
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals; for `glm`, as in R, from the profile likelihood.
 

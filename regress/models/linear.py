@@ -13,7 +13,7 @@ import scipy
 from regress.design.census import Scrutiny, Weights
 from regress.design.design import Design
 from regress.design.variables import Frame
-from regress.errors import warn
+from regress.errors import checks_keywords, warn
 from regress.formula.terms import Terms
 from regress.frames.block import Rows
 from regress.frames.quantiles import quantiles
@@ -29,6 +29,7 @@ from regress.solve.least_squares import Solution, solve
 from regress.solve.triangle import Triangle
 
 
+@checks_keywords
 def lm(
     formula: Any,
     data: Any,
@@ -56,8 +57,7 @@ def lm(
         -3680.8        114.5      15394.2
     <BLANKLINE>
     """
-    options = {"weights": weights, "subset": subset, "contrasts": contrasts, "env": env}
-    fit: LinearFit = Spec.of(formula, LeastSquares(tol), **options).fit(data)
+    fit: LinearFit = Spec.of(formula, LeastSquares(tol), weights, subset, contrasts, env).fit(data)
     return fit
 
 
@@ -166,6 +166,7 @@ class LinearFit(ClassicalFit):
         spread = math.log(2 * math.pi * self.deviance / self.nobs) + 1
         return (self.weights.total_log - self.nobs * spread) / 2
 
+    @checks_keywords
     def summary(self, vcov: str | None = None, cluster: Any = None) -> LinearSummary:
         """R's `summary`. With `vcov` or `cluster`, as for `vcov()`, every test is robust.
 

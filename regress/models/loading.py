@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from regress.errors import DataError
+from regress.errors import DataError, checks_keywords
 from regress.models import storage
 from regress.models.generalized import Reweighting
 from regress.models.linear import LeastSquares
@@ -18,6 +18,7 @@ _METHODS: dict[str, Any] = {
 }
 
 
+@checks_keywords
 def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) -> Any:
     """Read a fit that `save` wrote. `env` gives back any functions of your own that it used.
 

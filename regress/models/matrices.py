@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regress.design.design import Design, learn_shapes, predictor_labels
-from regress.errors import warn
+from regress.errors import checks_keywords, warn
 from regress.formula.terms import expand
 from regress.frames.block import Block
 from regress.frames.sources import in_memory, open_rows
@@ -18,6 +18,7 @@ from regress.models.spec import Spec
 from regress.passes import Plan, together
 
 
+@checks_keywords
 def model_matrix(
     formula: Any,
     data: Any,

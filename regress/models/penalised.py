@@ -1,6 +1,7 @@
 """`ridge` and `lasso`: least squares with a penalty on the standardised coefficients."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -11,7 +12,7 @@ import pandas as pd
 
 from regress.design.census import Scrutiny
 from regress.design.design import Design
-from regress.errors import DataError, check_choice, import_extra
+from regress.errors import DataError, check_choice, checks_keywords, import_extra
 from regress.formula.terms import Terms
 from regress.frames.block import Rows
 from regress.frames.parts import deal_folds
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _RULES = {"cv": "the least error in", "1se": "the one-standard-error rule in"}
 
 
+@checks_keywords
 def ridge(
     formula: Any,
     data: Any,
@@ -37,7 +39,10 @@ def ridge(
     *,
     folds: Any = 10,
     seed: int = 0,
-    **options: Any,
+    weights: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, str] | None = None,
+    env: Mapping[str, Any] | None = None,
 ) -> "PenalisedFit":
     """Minimise RSS / (2n) + penalty * sum(b^2) / 2, over standardised columns.
 
@@ -48,9 +53,13 @@ def ridge(
     >>> round(float(ridge("price ~ livingArea + age", houses, penalty=1).coef["livingArea"]), 1)
     55.7
     """
-    return _fit(formula, data, Penalty("ridge", penalty, folds, seed), **options)
+    fit: PenalisedFit = Spec.of(
+        formula, Penalty("ridge", penalty, folds, seed), weights, subset, contrasts, env
+    ).fit(data)
+    return fit
 
 
+@checks_keywords
 def lasso(
     formula: Any,
     data: Any,
@@ -58,7 +67,10 @@ def lasso(
     *,
     folds: Any = 10,
     seed: int = 0,
-    **options: Any,
+    weights: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, str] | None = None,
+    env: Mapping[str, Any] | None = None,
 ) -> "PenalisedFit":
     """Minimise RSS / (2n) + penalty * sum(|b|), over standardised columns, as glmnet does.
 
@@ -68,11 +80,9 @@ def lasso(
     11
     """
     import_extra("sklearn.linear_model", "lasso")
-    return _fit(formula, data, Penalty("lasso", penalty, folds, seed), **options)
-
-
-def _fit(formula: Any, data: Any, method: "Penalty", **options: Any) -> "PenalisedFit":
-    fit: PenalisedFit = Spec.of(formula, method, **options).fit(data)
+    fit: PenalisedFit = Spec.of(
+        formula, Penalty("lasso", penalty, folds, seed), weights, subset, contrasts, env
+    ).fit(data)
     return fit
 
 

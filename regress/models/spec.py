@@ -64,15 +64,20 @@ class Spec:
     env: Mapping[str, Any] | None = None
 
     @staticmethod
-    def of(formula: object, method: Method, **options: Any) -> "Spec":
-        known = ("weights", "subset", "contrasts", "env")
-        for name in options.keys() - known:
-            raise TypeError(f"{method.name}() has no argument {name!r}.{did_you_mean(name, known)}")
-        frozen = {name: copy.copy(value) for name, value in options.items() if value is not None}
-        for name in frozen.keys() & ("contrasts", "env"):
-            if not isinstance(frozen[name], Mapping):
+    def of(
+        formula: object,
+        method: Method,
+        weights: Any = None,
+        subset: Any = None,
+        contrasts: Mapping[str, str] | None = None,
+        env: Mapping[str, Any] | None = None,
+    ) -> "Spec":
+        """From the user's arguments, copied so that later edits cannot reach them."""
+        for name, given in (("contrasts", contrasts), ("env", env)):
+            if given is not None and not isinstance(given, Mapping):
                 raise TypeError(f"{name} must be a dict, keyed by name.")
-        return Spec(formula_text(formula), method, **frozen)
+        options = map(copy.copy, (weights, subset, contrasts, env))
+        return Spec(formula_text(formula), method, *options)
 
     def fit(self, data: Any) -> Any:
         rows = frozen_rows(data)

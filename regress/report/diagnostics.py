@@ -126,10 +126,11 @@ def _smooth(x: Array, y: Array) -> tuple[Array, Array]:
     """A robust local line through the nearest two thirds of a sample of the points."""
     rows = np.random.default_rng(0).choice(len(x), min(len(x), _SMOOTHED_ROWS), replace=False)
     rows = rows[np.isfinite(x[rows]) & np.isfinite(y[rows])]
+    trimmed = 0.005 if len(x) > _SMOOTHED_ROWS else 0  # A sample's far ends are mostly luck.
     x, y = x[rows], y[rows]
     if len(x) < 5 or not np.ptp(x):
         return x[:0], y[:0]
-    grid = np.linspace(x.min(), x.max(), 40)
+    grid = np.linspace(*np.quantile(x, [trimmed, 1 - trimmed]).tolist(), num=40)
     offsets = (x - grid[:, None]) / np.ptp(x)
     reach = np.quantile(abs(offsets), 2 / 3, axis=1, keepdims=True) + 1e-9
     nearness = np.clip(1 - abs(offsets / reach) ** 3, 0, 1) ** 3

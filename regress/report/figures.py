@@ -33,6 +33,8 @@ def draw_fit(
     ax: Any,
 ) -> "Figure":
     figure, (ax,) = new_figure(1, 1, (7.5, 4.8), ax)
+    from matplotlib.patheffects import withStroke
+
     keys: dict[str, Any] = {}
     for number, (curve, colour, marker) in enumerate(zip(curves, COLOURS, MARKERS)):
         dodge = (number - (len(curves) - 1) / 2) * 0.6 / len(curves) if ticks else 0
@@ -51,6 +53,7 @@ def draw_fit(
             dashes = ["-", "--", "-.", ":"][number % 4]
             colour = colour if by else COLOURS[1]
             (line,) = ax.plot(curve.grid, centre, dashes, color=colour, linewidth=2, zorder=4)
+            line.set_path_effects([withStroke(linewidth=3.5, foreground="white")])
             if bounds:
                 ax.fill_between(curve.grid, *bounds, color=colour, alpha=0.2, linewidth=0, zorder=3)
         keys[f"{by} = {curve.name}" if by else "Fit"] = line

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regress.design.variables import Frame
-from regress.errors import DataError
+from regress.errors import DataError, checks_keywords
 from regress.frames.block import Rows
 from regress.frames.parts import deal_folds, number_rows
 from regress.frames.sources import frozen_rows
@@ -21,6 +21,7 @@ from regress.selection.judging import TRAINING, Judge, Verdict, merge_verdicts
 from regress.selection.training import Placed, Trained, held_out_predictors, refit, train
 
 
+@checks_keywords
 def cross_validate(
     models: Any,
     data: Any,

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from regress.errors import DataError
+from regress.errors import DataError, checks_keywords
 from regress.frames.block import Rows
 from regress.frames.parts import deal, in_part
 from regress.frames.sources import frozen_rows
@@ -21,6 +21,7 @@ from regress.selection.training import train as train_group
 _PARTS = ["Training", "Validation", "Test"]
 
 
+@checks_keywords
 def compare(
     models: Any,
     data: Any = None,

@@ -65,7 +65,8 @@ class Metric(NamedTuple):
     def score(self, losses: Losses) -> Array:
         if self.own is None:
             with np.errstate(all="ignore"):
-                return self.finish(losses.total / losses.weight, losses)
+                scores: Array = self.finish(losses.total / losses.weight, losses)
+            return scores
         y, weights, predicted = zip(*losses.rows)
         options = (
             {} if weights[0] is None else {_weights_argument(self.own): np.concatenate(weights)}
@@ -76,7 +77,7 @@ class Metric(NamedTuple):
     def error_across_rows(self, losses: Losses) -> Array:
         """The score's standard error when each row is a fold, by the delta method."""
         if self.own is not None:
-            return np.asarray(self.score(losses) * np.nan)
+            return np.array([np.nan] * len(losses.rows[0][2]))
         mean, (squared, crossed) = losses.total / losses.weight, losses.squares
         variance = squared - 2 * mean * crossed + mean**2 * losses.weight_squares
         error = np.sqrt(np.maximum(variance, 0) * losses.size / (losses.size - 1)) / losses.weight

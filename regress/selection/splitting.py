@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regress.errors import checks_keywords
 from regress.frames.block import PART
 from regress.frames.intake import library_of
 from regress.frames.parts import deal
@@ -15,6 +16,7 @@ from regress.frames.sources import in_memory, open_rows
 DEFAULT_SIZES = (0.6, 0.2, 0.2)
 
 
+@checks_keywords
 def split(
     data: Any,
     sizes: Sequence[float] = DEFAULT_SIZES,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.design.layout import code_terms
-from regress.errors import DataError, FormulaError, check_choice, warn
+from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text
 from regress.formula.terms import Term, Terms, expand, label, update
 from regress.models.anova import classical, information
@@ -20,6 +20,7 @@ from regress.solve.least_squares import solve
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
+@checks_keywords
 def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str = 2) -> AnyFit:
     """Choose terms stepwise by AIC, as R's `step` does, and give the chosen fit.
 

@@ -36,7 +36,7 @@ class _Guess(NamedTuple):
 def factorise(width: int, size: float, has_intercept: bool, parts: int = 1) -> Plan[list[Triangle]]:
     """A plan whose blocks are problems, with about `size` rows and `width` columns in all."""
     guess = _Guess()
-    if size * width**2 > SMALL_WORK:
+    if size * width**2 > SMALL_WORK and size > width:
         guess = yield from glance(partial(_study, has_intercept))
     if guess.shape is None:
         triangles = yield from _by_part(
@@ -57,7 +57,8 @@ def _study(has_intercept: bool, sample: Problem) -> _Guess:
     if sample.weights is not None:
         dense = dense[:, sample.weights > 0]
     largest = abs(dense).max(axis=1, initial=0)
-    if ((largest > 1e90) | ((largest < 1e-90) & (largest > 0))).any():
+    is_extreme = ((largest > 1e90) | ((largest < 1e-90) & (largest > 0))).any()
+    if is_extreme or (dense.shape[1] < 1.2 * len(dense) and not matrix.grouped):
         return _Guess()
     shift, slopes = None, None
     if has_intercept and dense.shape[1]:
@@ -67,9 +68,7 @@ def _study(has_intercept: bool, sample: Problem) -> _Guess:
         dense -= shift[:, None]
     gram = np.dot(dense, dense.T)
     safe, root = safe_cholesky(gram[:-1, :-1], MAGNIFICATION_LIMIT / 10)
-    if not matrix.grouped and (
-        len(safe) < np.count_nonzero(gram.diagonal()[:-1]) or dense.shape[1] < 2 * len(dense)
-    ):
+    if not matrix.grouped and len(safe) < np.count_nonzero(gram.diagonal()[:-1]):
         return _Guess()
     effects = back_substitute(root, gram[safe, -1], transposed=True)
     if effects @ effects > 0.99 * gram[-1, -1]:
