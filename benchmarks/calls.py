@@ -103,6 +103,7 @@ def peer_calls(data):
         return smf.wls(formula, rows, weights=rows.w).fit()
 
     def fresh():
+        """Results with nothing cached but the model's pseudo-inverse."""
         return copy.copy(model).fit()
 
     def arrays(formula=FULL):
@@ -155,10 +156,10 @@ def peer_calls(data):
         "confint, tidy, glance, display": ("statsmodels", lambda: fresh().summary2()),
         "influence": ("statsmodels", influence),
         "augment": ("statsmodels", lambda: data.dropna().assign(**dict(zip("ab", influence())))),
-        "vcov, HC3": ("statsmodels", lambda: fit.get_robustcov_results("HC3")),
+        "vcov, HC3": ("statsmodels", lambda: fresh().cov_HC3),
         "vcov, clustered": (
             "statsmodels",
-            lambda: fit.get_robustcov_results("cluster", groups=clusters),
+            lambda: fresh().get_robustcov_results("cluster", groups=clusters),
         ),
         "anova": ("statsmodels", lambda: sm.stats.anova_lm(fit, typ=2)),
         "anova, nested": (

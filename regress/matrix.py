@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+class NotFinite(Exception):
+    """Columns that were not searched for missing values turned out to have some."""
+
+
 class Grouped(NamedTuple):
     """The model columns `at`, whose row i is `coding[codes[i]] * values[i]`."""
 

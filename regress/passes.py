@@ -57,6 +57,15 @@ def on_only(block: Any, plan: Plan[Result]) -> Plan[Result]:
 
 def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
     """Let a plan that is written for `prepare(block)` run on blocks."""
+
+    def adapt(request: Pass) -> Pass:
+        summarise = partial(_compose, prepare, request.summarise)
+        return Pass(summarise, request.merge, max(width, request.width))
+
+    return adapted(adapt, plan)
+
+
+def adapted(adapt: Callable[[Pass], Pass], plan: Plan[Result]) -> Plan[Result]:
     summary = None
     while True:
         try:
@@ -64,8 +73,7 @@ def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -
         except StopIteration as finished:
             result: Result = finished.value
             return result
-        summarise = partial(_compose, prepare, request.summarise)
-        summary = yield Pass(summarise, request.merge, max(width, request.width))
+        summary = yield adapt(request)
 
 
 def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:

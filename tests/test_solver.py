@@ -198,3 +198,17 @@ def test_a_level_that_the_sample_misses():
     matrix = model_matrix("~ x + g + factor(k)", data)
     assert list(fit.coef.index)[2:] == ["gA first", "gb", "gc", "factor(k)0", "factor(k)1"]
     same(fit.coef, np.linalg.lstsq(matrix, data.y, rcond=None)[0], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ x + z + g", "y ~ x + z + I(x + z)", "y ~ many + x + z + I(2 * z)"]
+)
+def test_a_missing_or_infinite_value_that_the_sample_misses(formula):
+    data = simulated(140_000)
+    data.loc[[100, 70_001], "x"] = data.loc[135_000, "z"] = np.nan
+    fit = lm(formula, data)
+    same_fit(fit, lm(formula, data.dropna()))
+    assert len(fit.residuals) == 139_997
+    data.loc[200, "x"] = np.inf
+    with pytest.raises(ValueError, match="x is infinite or undefined in row 200"):
+        lm(formula, data)

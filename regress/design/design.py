@@ -1,6 +1,6 @@
 """The frozen design of a model, and how it is learned from the training rows."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -92,24 +92,28 @@ def learn_shapes(
     size: float,
     work: Callable[[dict[str, Shape]], Plan[Result]],
     scrutiny: Scrutiny = Scrutiny.FULL,
+    watched: Collection[str] = (),
 ) -> Plan[tuple[dict[str, Shape], Census, Result]]:
     """Find the levels of the factors and do `work` with them; its blocks are frames.
 
     Levels are only known once every row is seen, but a sample nearly always has them all. So the
     work goes ahead with the sample's while they are counted, and is redone if they were wrong.
+    `watched` names the variables in which the work would notice a missing value by itself.
     """
     count = partial(Census.of, labels)
     on_frames: Callable[[Plan[Any]], Plan[Any]] = partial(through, variables.frame)
     if size <= SAMPLE_ROWS:  # The sample is every row, so one frame serves all the passes.
         on_frames = partial(on_only, (yield from glance(variables.frame)))
     plans: dict[str, Plan[Any]] = {"census": ask(count, Census.merge)}
-    guessed = None
+    guessed, first_pass = None, on_frames
     if size > 16 * SAMPLE_ROWS:
         sample = yield from through(variables.frame, glance(count))
         if sample.looks_whole():
             guessed = sample.frozen(_chosen(contrasts, sample))
             plans["work"] = work(guessed)
-    found = yield from on_frames(together(plans))
+            if not sample.dropped:
+                first_pass = partial(variables.hopefully, set(watched) - set(sample.tallies()))
+    found = yield from first_pass(together(plans))
     census: Census = found["census"]
     if not census.complete:
         raise (yield from no_rows_error([variables], census.dropped))

@@ -1,6 +1,7 @@
 """A formula's variables with their statistics frozen: from a block to its complete rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -22,8 +23,8 @@ from regress.design.values import Value
 from regress.errors import DataError
 from regress.formula.syntax import Node
 from regress.frames.block import PART, WEIGHTS, Block, Rows
-from regress.matrix import Array
-from regress.passes import Plan, through, together
+from regress.matrix import Array, NotFinite
+from regress.passes import Pass, Plan, Result, adapted, through, together
 
 
 class Frame(NamedTuple):
@@ -33,6 +34,7 @@ class Frame(NamedTuple):
     size: int
     kept: Array | None  # The positions of these rows in the block, unless they are all of it.
     block: Block
+    is_searched: bool = True  # If not, some columns may yet hold missing values.
 
     def carried(self, name: str) -> Any:
         column = self.block.columns.get(name)
@@ -117,21 +119,39 @@ class Variables:
         with np.errstate(all="ignore"):
             return {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
 
-    def frame(self, block: Block) -> Frame:
+    def frame(self, block: Block, unsearched: Collection[str] = ()) -> Frame:
         block = conform(block, self.schema)
         with np.errstate(all="ignore"):
             values = {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
-            gaps = {k: rows for k, v in values.items() if (rows := find_gaps(v)) is not None}
+            searched = [k for k in values if k not in unsearched] if unsearched else values
+            gaps = {k: rows for k in searched if (rows := find_gaps(values[k])) is not None}
             missing = [excused(self.expressions[label], block, self.states) for label in gaps]
             if WEIGHTS in block.columns and (rows := find_gaps(block.columns[WEIGHTS])) is not None:
                 missing.append(rows)
         if not missing:
-            return Frame(values, block.size, None, block)
+            return Frame(values, block.size, None, block, not unsearched)
+        if unsearched:
+            return self.frame(block)
         complete = ~np.logical_or.reduce(missing)
         for label, rows in gaps.items():
             check_defined(self.expressions[label], rows & complete, block)
         kept = np.flatnonzero(complete)
         return Frame({label: v[kept] for label, v in values.items()}, len(kept), kept, block)
+
+    def hopefully(self, watched: Collection[str], plan: Plan[Result]) -> Plan[Result]:
+        """Run a plan on frames without searching the `watched` columns for missing values.
+
+        The plan sees any for free, in its sums, and raises `NotFinite`; that block is then redone.
+        """
+
+        def summarise(request: Pass, block: Block) -> Any:
+            with suppress(NotFinite), np.errstate(invalid="ignore"):
+                return request.summarise(self.frame(block, watched if request.merge else ()))
+            return request.summarise(self.frame(block))
+
+        return adapted(
+            lambda request: request._replace(summarise=partial(summarise, request)), plan
+        )
 
     def known_complete(self, block: Block) -> Frame:
         """The frame of rows in which an earlier pass found nothing missing."""

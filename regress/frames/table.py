@@ -155,12 +155,12 @@ class Table(Rows):
         rows = slice(start, stop) if self.kept is None else self.kept[start:stop]
         return self._block(rows, start, min(stop, self.size) - start)
 
-    def to_pandas(self, names: Sequence[str]) -> pd.DataFrame:
-        """These columns as the user stored them."""
+    def to_pandas(self, names: Sequence[str], more: Mapping[str, Array] = {}) -> pd.DataFrame:
+        """These columns as the user stored them, and some more."""
         columns = {name: _as_pandas(self.raw(name)) for name in names}
         if self.kept is not None:
             columns = {name: values[self.kept] for name, values in columns.items()}
-        return pd.DataFrame(columns, index=self.index)
+        return pd.DataFrame({**columns, **more}, index=self.index)
 
     def _fold(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
@@ -219,7 +219,8 @@ def _as_pandas(values: Any) -> Any:
         values = values.to_pandas()
     elif library_of(values) == "polars":
         values = values.to_numpy()
-    return pd.Series(values, copy=False).array
+    is_ready = isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray)
+    return values if is_ready else pd.Series(values, copy=False).array
 
 
 def _columns_of(mapping: Any) -> dict[Any, Any]:

@@ -211,9 +211,11 @@ class Fit(Printout, ABC):
         >>> list(fit.augment())[3:]
         ['.fitted', '.resid', '.hat', '.cooksd', '.std.resid']
         """
-        frame = self.used_rows("augment()").to_pandas(self.design.variables.columns())
-        frame[".fitted"], frame[".resid"] = self._fitted_and_residuals[1]
-        return frame
+        table = self.used_rows("augment()")
+        return table.to_pandas(self.design.variables.columns(), self._said_of_each_row())
+
+    def _said_of_each_row(self) -> dict[str, Array]:
+        return dict(zip([".fitted", ".resid"], self._fitted_and_residuals[1]))
 
     def lines(self) -> list[str]:
         body = coefficient_lines(self.design.layout.names, self._with_gaps(self.estimates).tolist())

@@ -170,11 +170,10 @@ class ClassicalFit(Fit):
             .assign(**{"std.error": errors, "statistic": statistics, "p.value": p_values})
         )
 
-    def augment(self) -> pd.DataFrame:
-        frame = super().augment()
-        _, frame[".hat"], standardised, _, frame[".cooksd"] = self._influence[1]
-        frame[".std.resid"] = standardised
-        return frame
+    def _said_of_each_row(self) -> dict[str, Array]:
+        _, leverage, standardised, _, cooks = self._influence[1]
+        more = {".hat": leverage, ".cooksd": cooks, ".std.resid": standardised}
+        return super()._said_of_each_row() | more
 
     def display(self, digits: int = 2) -> Display:
         """The short summary of R's `arm::display`.

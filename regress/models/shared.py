@@ -69,7 +69,9 @@ def read_columns(
 
     has_constant = with_constant or any(terms.intercept for terms in models)
     labels = predictor_labels(models)
-    plan = learn_shapes(variables, labels, spec.contrasts or {}, rows.size_hint(), work, scrutiny)
+    columns = [term[0] for terms in models for term in terms.terms if len(term) == 1]
+    contrasts, size = spec.contrasts or {}, rows.size_hint()
+    plan = learn_shapes(variables, labels, contrasts, size, work, scrutiny, watched=columns)
     shapes, census, (design, triangles) = rows.run(plan)
     # The shapes of a sample have the right levels, but not yet their true shares.
     design = design if design.layout.shapes is shapes else design_for(shapes)
@@ -78,4 +80,4 @@ def read_columns(
 
 def _problem(design: Design, by_part: bool, frame: Frame) -> Problem:
     matrix = design.layout.matrix(frame).beside(design.target(frame))
-    return Problem(matrix, frame.weights, frame.parts if by_part else None)
+    return Problem(matrix, frame.weights, frame.parts if by_part else None, frame.is_searched)

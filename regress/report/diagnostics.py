@@ -130,7 +130,7 @@ def _smooth(x: Array, y: Array) -> tuple[Array, Array]:
     x, y = x[rows], y[rows]
     if len(x) < 5 or not np.ptp(x):
         return x[:0], y[:0]
-    grid = np.linspace(*np.quantile(x, [trimmed, 1 - trimmed]).tolist(), num=40)
+    grid = np.linspace(np.quantile(x, trimmed), np.quantile(x, 1 - trimmed), 40)
     offsets = (x - grid[:, None]) / np.ptp(x)
     reach = np.quantile(abs(offsets), 2 / 3, axis=1, keepdims=True) + 1e-9
     nearness = np.clip(1 - abs(offsets / reach) ** 3, 0, 1) ** 3

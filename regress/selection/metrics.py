@@ -88,7 +88,7 @@ class Metric(NamedTuple):
 
 def _squared(y: Array, predicted: Array) -> Array:
     errors = predicted - y
-    return np.square(errors, out=errors)
+    return np.asarray(np.square(errors, out=errors))
 
 
 def _absolute(y: Array, predicted: Array) -> Array:

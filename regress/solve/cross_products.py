@@ -33,6 +33,9 @@ class CrossProducts(NamedTuple):
         pairs = list(map(np.add, self.pairs, other.pairs))
         return CrossProducts(self.size + other.size, self.dense + other.dense, by_code, pairs)
 
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.dense.trace()))
+
     def gram(self, shape: Matrix) -> Array:
         """X'X, for any matrix `shape` of the design that these sums came from."""
         if not shape.grouped:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regress.matrix import Array, Grouped, Matrix
+from regress.matrix import Array, Grouped, Matrix, NotFinite
 from regress.passes import Plan, ask, glance
 from regress.solve.cross_products import CrossProducts, safe_cholesky
 from regress.solve.triangle import Triangle, back_substitute, householder
@@ -25,6 +25,7 @@ class Problem(NamedTuple):
     matrix: Matrix  # [X y]
     weights: Array | None = None
     parts: Array | None = None  # Each part gets a triangle of its own.
+    is_searched: bool = True  # If not, a missing value in a dense column raises `NotFinite`.
 
 
 class _Guess(NamedTuple):
@@ -119,7 +120,13 @@ def _by_part(guess: _Guess, parts: int, summarise: Any, merge: Any) -> Plan[list
             for at, rows in enumerate(np.split(order, ends[:-1]))
         ]
 
-    return ask(each, lambda left, right: list(map(merge, left, right)))
+    def checked(problem: Problem) -> list[Any]:
+        summaries = each(problem)
+        if not (problem.is_searched or all(summary.is_finite() for summary in summaries)):
+            raise NotFinite
+        return summaries
+
+    return ask(checked, lambda left, right: list(map(merge, left, right)))
 
 
 def _count(weights: Array) -> int:
@@ -138,6 +145,19 @@ def _householder(has_intercept: bool, matrix: Matrix, size: int, part: int) -> T
     root = householder(columns)
     root[0, 1:] += root[0, 0] * means
     return Triangle(root, size)
+
+
+class _Leftovers(NamedTuple):
+    """What rough combinations miss: its triangle, and its products with the safe columns."""
+
+    triangle: Triangle
+    products: Array
+
+    def merge(self, other: "_Leftovers") -> "_Leftovers":
+        return _Leftovers(self.triangle.merge(other.triangle), self.products + other.products)
+
+    def is_finite(self) -> bool:
+        return self.triangle.is_finite() and bool(np.isfinite(self.products).all())
 
 
 class _Attempt(NamedTuple):
@@ -160,16 +180,15 @@ class _Attempt(NamedTuple):
         combinations = back_substitute(root, back_substitute(root, products, transposed=True))
         return _Attempt(sums.size, safe, root, unsafe, combinations)
 
-    def leftovers(self, matrix: Matrix, size: int) -> tuple[Triangle, Array]:
-        """What the combinations miss: its triangle, and its products with the safe columns."""
+    def leftovers(self, matrix: Matrix, size: int) -> _Leftovers:
         recipe = np.zeros((matrix.width, len(self.unsafe)))
         recipe[self.safe] = -self.combinations
         recipe[self.unsafe, np.arange(len(self.unsafe))] = 1
         missed = np.ascontiguousarray(matrix.times(recipe))
         products = matrix.transposed_times(missed)[self.safe]
-        return Triangle(householder(missed), size), products
+        return _Leftovers(Triangle(householder(missed), size), products)
 
-    def triangle(self, width: int, leftovers: tuple[Triangle, Array] | None) -> Triangle:
+    def triangle(self, width: int, leftovers: _Leftovers | None) -> Triangle:
         if len(self.safe) == width:
             return Triangle(self.root, self.size)
         root = np.zeros((width, width))
@@ -196,6 +215,6 @@ def _from_cross_products(guess: _Guess, shape: Matrix, parts: int) -> Plan[list[
             guess,
             parts,
             lambda matrix, size, part: attempts[part].leftovers(matrix, size),
-            lambda left, right: (left[0].merge(right[0]), left[1] + right[1]),
+            _Leftovers.merge,
         )
     return [attempt.triangle(shape.width, rest) for attempt, rest in zip(attempts, leftovers)]

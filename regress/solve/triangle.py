@@ -22,6 +22,9 @@ class Triangle(NamedTuple):
         stacked = np.concatenate([self.root.T, other.root.T], axis=1)
         return Triangle(householder(stacked), self.size + other.size)
 
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.root).all())
+
     def select(self, columns: Sequence[int]) -> "Triangle":
         """The triangle of a model with only these columns of X."""
         return Triangle(householder(self.root.T[[*columns, -1]]), self.size)
