@@ -45,14 +45,11 @@ class Matrix(NamedTuple):
     def packed(self, shift: Array | None = None) -> Array:
         """The dense columns in one new array, each less its shift."""
         packed = _padded(len(self.dense_at), self.size)
-        row = 0
-        for piece in self.dense:
-            at = slice(row, row + len(piece)) if piece.ndim == 2 else row
-            if shift is None or not np.count_nonzero(shift[at]):
-                packed[at] = piece
-            else:
-                np.subtract(piece, shift[at, None], out=packed[at])
-            row += len(piece) if piece.ndim == 2 else 1
+        if packed.size:  # One call for all the columns: threads queue for the interpreter less.
+            np.concatenate([piece.reshape(-1, self.size) for piece in self.dense], out=packed)
+        if shift is not None and len(moved := np.flatnonzero(shift)):
+            span = slice(moved[0], moved[-1] + 1)
+            packed[span] -= shift[span, None]
         return packed
 
     def stacked(self) -> Array:

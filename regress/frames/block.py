@@ -92,6 +92,6 @@ def block_rows(width: int) -> int:
 
     This depends on nothing about the machine, so every machine adds up the same blocks.
     """
-    # With hundreds of columns the overhead, which is for each column, outweighs the cache.
-    rows = max(2**20 // max(width, 1), min(2**23 // max(width, 1), 2**14))
+    # With dozens of columns the overhead, which is for each column, outweighs the cache.
+    rows = max(2**20 // max(width, 1), min(5 * 2**20 // max(width, 1), 2**15))
     return min(max(rows // 1024 * 1024, 2048), 2**16)
