@@ -50,10 +50,6 @@ class Moments(NamedTuple):
     def deviation(self) -> float:
         return float(np.sqrt(self.variance))
 
-    @property
-    def sum(self) -> float:
-        return float(self.total)
-
 
 def observed(inputs: list[Array]) -> Array:
     values = inputs[0] if len(inputs) == 1 else np.concatenate(inputs)

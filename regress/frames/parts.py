@@ -71,10 +71,6 @@ def outside_part(part: int, block: Block) -> Array:
     return ~in_part(part, block)
 
 
-def all_in(part: int, block: Block) -> Array:
-    return np.full(block.size, part, np.int8)
-
-
 def _positions(block: Block) -> Array:
     return np.arange(block.start, block.start + block.size)
 
