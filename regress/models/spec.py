@@ -134,13 +134,17 @@ class Spec:
                 arguments.append(f"{name} = {given if isinstance(given, str) else '<values>'}")
         return f"{self.method.name}({', '.join(arguments)})"
 
+    def per_row_values(self) -> dict[str, Any]:
+        """The subset and the weights, where they were given as values and not by name."""
+        given = {"subset": self.subset, "weights": self.weights}
+        return {name: value for name, value in given.items() if not isinstance(value, str | None)}
+
     def check_portable(self, what: str) -> None:
-        for name in ("subset", "weights"):
-            if not isinstance(getattr(self, name), str | None):
-                raise DataError(
-                    f"{what} cannot match the values given as {name} to other rows. "
-                    f"Put them in a column, and pass its name as {name}."
-                )
+        for name in self.per_row_values():
+            raise DataError(
+                f"{what} cannot match the values given as {name} to other rows. "
+                f"Put them in a column, and pass its name as {name}."
+            )
 
     def env_for(self, text: str) -> dict[str, Any]:
         """What an expression takes from `env`."""
@@ -158,22 +162,17 @@ class Spec:
 
     def without_data(self) -> "Spec":
         """For a file or a worker: per-row values become an empty mark that some were given."""
-        marks = {
-            name: ()
-            for name in ("subset", "weights")
-            if not isinstance(getattr(self, name), str | None)
-        }
-        return replace(self, env=None, **marks)  # type: ignore[arg-type]
+        marks: dict[str, Any] = dict.fromkeys(self.per_row_values(), ())
+        return replace(self, env=None, **marks)
 
     def labelled_by(self, index: "pd.Index[Any] | None") -> "Spec":
         """Per-row values under the labels of the rows that they were given for."""
-        labelled = {
+        labelled: dict[str, Any] = {
             name: pd.Series(np.asarray(given), index=index)
-            for name in ("subset", "weights")
-            if not isinstance(given := getattr(self, name), str | pd.Series | None)
-            and index is not None
+            for name, given in self.per_row_values().items()
+            if index is not None and not isinstance(given, pd.Series)
         }
-        return replace(self, **labelled)  # type: ignore[arg-type]
+        return replace(self, **labelled)
 
 
 def check_tolerance(tol: float) -> None:

@@ -56,7 +56,7 @@ def compare(
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
     sources = [frozen_rows(frame) for frame in frames or [data]]
     contest = Contest(models, sources[0], metric, weights, env)
-    if frames and not _labels_tell_apart(sources, contest.spec):
+    if frames and contest.spec.per_row_values() and not _labels_tell_apart(sources, contest.spec):
         contest.spec.check_portable("compare")
     sources = [rows.select(contest.columns) for rows in sources]
     with sources[0].using_cores():
@@ -90,8 +90,6 @@ def compare(
 def _labels_tell_apart(sources: list[Rows], spec: Spec) -> bool:
     """Values for each row can follow the rows into separate frames only by unique labels."""
     indexes: list[Any] = [getattr(rows, "given_index", None) for rows in sources]
-    if all(isinstance(given, str | None) for given in (spec.weights, spec.subset)):
-        return True
-    are_labelled = all(isinstance(v, str | pd.Series | None) for v in (spec.weights, spec.subset))
+    are_labelled = all(isinstance(values, pd.Series) for values in spec.per_row_values().values())
     has_labels = all(index is not None for index in indexes)
     return bool(are_labelled and has_labels and indexes[0].append(indexes[1:]).is_unique)
