@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+_NO_ROWS = np.arange(0)
 
 
 class NotFinite(Exception):
@@ -42,15 +43,31 @@ class Matrix(NamedTuple):
         at = np.concatenate([self.dense_at, [self.width]])
         return Matrix(self.size, self.width + 1, [*self.dense, column], at, self.grouped)
 
-    def packed(self, shift: Array | None = None) -> Array:
-        """The dense columns in one new array, each less its shift."""
+    def packed(self) -> Array:
+        """The dense columns in one new array."""
         packed = _padded(len(self.dense_at), self.size)
         if packed.size:  # One call for all the columns: threads queue for the interpreter less.
             np.concatenate([piece.reshape(-1, self.size) for piece in self.dense], out=packed)
-        if shift is not None and len(moved := np.flatnonzero(shift)):
+        return packed
+
+    def with_dense(self, packed: Array, shift: Array, weights: Array | None) -> "Matrix":
+        """The matrix less the shift, times the roots of the weights. This overwrites `packed`."""
+        if len(moved := shift.nonzero()[0]):
             span = slice(moved[0], moved[-1] + 1)
             packed[span] -= shift[span, None]
-        return packed
+        grouped = self.grouped
+        if weights is not None:
+            roots = np.sqrt(weights)
+            packed *= roots
+            grouped = [
+                Grouped(codes, roots if values is None else values * roots, coding, at)
+                for codes, values, coding, at in grouped
+            ]
+        return Matrix(self.size, self.width, [packed], self.dense_at, grouped)
+
+    def without_rows(self) -> "Matrix":
+        grouped = [Grouped(_NO_ROWS, None, coding, at) for _, _, coding, at in self.grouped]
+        return Matrix(0, self.width, [], self.dense_at, grouped)
 
     def stacked(self) -> Array:
         """The dense columns in one array, which may be shared."""
@@ -87,8 +104,7 @@ class Matrix(NamedTuple):
         if whole is None or not is_padded or whole.ctypes.data != dense.ctypes.data:
             whole = dense
         # Unlike `@`, np.dot releases the interpreter lock however small the result is.
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.asarray(np.dot(whole, whole.T)[: len(dense), : len(dense)])
+        return np.asarray(np.dot(whole, whole.T)[: len(dense), : len(dense)])
 
     def magnitudes(self) -> "Matrix":
         grouped = [

@@ -113,9 +113,9 @@ def test_the_quick_route_equals_the_stable_one(formula, kind, monkeypatch, small
 def test_well_conditioned_data_takes_the_quick_route(monkeypatch):
     monkeypatch.setattr(factorise, "householder", None)
     data = simulated(80_000)
-    fit = lm("I(y + 1000 * x) ~ I(x + 1e4) + z + many", data)
+    fit = lm("I(y + 10 * x) ~ I(x + 1e4) + z + many", data)
     matrix = model_matrix("~ I(x + 1e4) + z + many", data)
-    same(fit.coef, np.linalg.lstsq(matrix, data.y + 1000 * data.x, rcond=None)[0], rtol=1e-5)
+    same(fit.coef, np.linalg.lstsq(matrix, data.y + 10 * data.x, rcond=None)[0], rtol=1e-5)
 
 
 @pytest.mark.parametrize("copies", [1, 5000])

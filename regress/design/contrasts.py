@@ -47,7 +47,7 @@ class Coding(NamedTuple):
 
     suffixes: list[str]
     indicated: Array | None
-    matrix: Array | None = None
+    matrix: Any = None  # A SciPy sparse array.
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,11 @@ class Levels:
     def may_be_unseen(self, factor: Factor) -> bool:
         return factor.levels != self.names and not self.positions.keys() >= set(factor.levels)
 
+    def width(self, full: bool) -> int:
+        """How many columns the factor has, found without building them."""
+        count = len(self.names)
+        return count if full else min(count - 1, self.contrast.how_many or count)
+
     def coding(self, full: bool) -> Coding:
         count = len(self.names)
         kind, base, how_many = self.contrast
@@ -79,7 +84,12 @@ class Levels:
             skipped = count - 1 if kind == "sas" or count == 1 else position_of(base, self.names)
             kept = [at for at in range(count) if at != skipped][:how_many]
             return Coding([self.names[at] for at in kept], np.array(kept, code_type(count)))
-        matrix = (_polynomial(count) if kind == "poly" else _classical(kind, count))[:, :how_many]
+        from scipy import sparse
+
+        width = self.width(full)
+        matrix = sparse.csr_array(
+            _polynomial(count)[:, :width] if kind == "poly" else _classical(kind, count, width)
+        )
         orders = range(1, matrix.shape[1] + 1)
         if kind == "poly":
             return Coding([f".{' LQC'[n]}" if n < 4 else f"^{n}" for n in orders], None, matrix)
@@ -88,7 +98,7 @@ class Levels:
     def dense(self, coding: Coding, codes: Array, any_unseen: bool) -> Array:
         """A row for each of the coding's columns, a column for each code."""
         if coding.indicated is None:
-            rows = np.asarray(coding.matrix)
+            rows = coding.matrix.toarray()
             return np.vstack([rows, self.shares @ rows]).T.take(codes, axis=1)
         columns: Array = coding.indicated[:, None] == codes
         if any_unseen:
@@ -103,17 +113,22 @@ class Levels:
         rows = coding.matrix
         if coding.indicated is not None:
             places = coding.indicated, np.arange(len(coding.indicated))
-            rows = (np.ones(len(coding.indicated)), places)  # type: ignore[assignment]
+            rows = (np.ones(len(coding.indicated)), places)
         known = sparse.csr_array(rows, shape=(len(self.names), len(coding.suffixes)))
         average = sparse.csr_array((np.array(self.shares) @ known)[None])
         return sparse.vstack([known, average], format="csr")
 
 
-def _classical(kind: str, count: int) -> Array:
+def _classical(kind: str, count: int, width: int) -> Any:
+    """The first columns of the sum or Helmert contrasts, without building the later ones."""
     from formulaic.transforms.contrasts import HelmertContrasts, SumContrasts
+    from scipy import sparse
 
+    # These columns involve only one more level than there are of them: the next, or the last.
+    levels = np.append(np.arange(width), count - 1 if kind == "sum" else width)
     contrasts = SumContrasts() if kind == "sum" else HelmertContrasts()
-    return np.asarray(contrasts.get_coding_matrix(range(count)), dtype=np.float64)
+    small = sparse.coo_array(contrasts.get_coding_matrix(range(width + 1), sparse=kind == "sum"))
+    return sparse.coo_array((small.data, (levels[small.row], small.col)), shape=(count, width))
 
 
 def _polynomial(count: int) -> Array:

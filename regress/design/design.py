@@ -110,7 +110,7 @@ def learn_shapes(
         sample = yield from through(variables.frame, glance(count))
         if sample.looks_whole():
             guessed = sample.frozen(_chosen(contrasts, sample))
-            plans["work"] = work(guessed)
+            plans["work"] = _or_nothing(partial(work, guessed))
             if not sample.dropped:
                 first_pass = partial(variables.hopefully, set(watched) - set(sample.tallies()))
     found = yield from first_pass(together(plans))
@@ -121,9 +121,17 @@ def learn_shapes(
         raise DataError("every weight is zero, so there is nothing to fit.")
     census.check(scrutiny)
     shapes = census.frozen(_chosen(contrasts, census))
-    if guessed is None or _level_names(guessed) != _level_names(shapes):
+    if found.get("work") is None or _level_names(guessed or {}) != _level_names(shapes):
         found["work"] = yield from on_frames(work(shapes))
     return shapes, census, found["work"]
+
+
+def _or_nothing(work: Callable[[], Plan[Result]]) -> Plan[Result | None]:
+    """What fails on a sample's levels, such as a baseline that it lacks, may work on them all."""
+    try:
+        return (yield from work())
+    except (DataError, FormulaError):
+        return None
 
 
 def _level_names(shapes: dict[str, Shape]) -> list[tuple[str, ...]]:

@@ -46,33 +46,53 @@ class Layout:
     def __init__(self, terms: Sequence[CodedTerm], shapes: dict[str, Shape]) -> None:
         self.shapes = shapes
         self.levels = {label: shape for label, shape in shapes.items() if isinstance(shape, Levels)}
-        used = {use for term in terms for use in term if use[0] in self.levels}
-        self.codings = {use: self.levels[use[0]].coding(use[1]) for use in used}
         self.spans: dict[CodedTerm, range] = {}
         self.width = 0
-        self.is_grouped: dict[CodedTerm, bool] = {}
         for term in terms:
-            sizes = self.sizes(term)
-            self.spans[term] = range(self.width, self.width + math.prod(sizes))
-            self.width += math.prod(sizes)
-            from_factors = math.prod([n for n, use in zip(sizes, term) if use in self.codings])
-            self.is_grouped[term] = from_factors > _MOST_DENSE_COLUMNS
+            self.spans[term] = range(self.width, self.width + math.prod(self.sizes(term)))
+            self.width = self.spans[term].stop
         if self.width > MAX_COLUMNS:
             raise FormulaError(
                 f"this model has {self.width:,} columns; the limit is {MAX_COLUMNS:,}. "
                 "Cross fewer variables, or merge rare levels."
             )
-        dense = [at for term in terms if not self.is_grouped[term] for at in self.spans[term]]
+        used = {use for term in terms for use in term if use[0] in self.levels}
+        self.codings = {use: self.levels[use[0]].coding(use[1]) for use in used}
+        self.grouped_by = {term: self._factors_to_group_by(term) for term in terms}
+        dense = [at for term in terms if not self.grouped_by[term] for at in self.spans[term]]
         self.dense_at = np.array(dense, dtype=np.intp)
+        groups = sum(
+            len(self.spans[term]) // math.prod(self.sizes(factors))
+            for term, factors in self.grouped_by.items()
+            if factors
+        )
         # What sets the size of a block. Grouped sums want long ones, to pay for their tables.
-        self.work_width = len(dense) + 2 if len(dense) == self.width else len(dense) // 4
+        self.work_width = (len(dense) + groups) // 2 if groups else len(dense) + 2
+
+    def _factors_to_group_by(self, term: CodedTerm) -> CodedTerm:
+        """The factors of a term that stay codes; its other variables are spelt out as columns.
+
+        Sums by code take a cell for each combination of levels, so a factor is left out if it would
+        make the cells far outnumber the columns, as crossing several small factors does.
+        """
+        chosen, cells, columns = [], 1, 1
+        for size, use in sorted(zip(self.sizes(term), term), reverse=True):
+            if use in self.codings:
+                codes = len(self.levels[use[0]].names) + 1
+                if cells * codes <= 2 * columns * size:
+                    chosen.append(use)
+                    cells, columns = cells * codes, columns * size
+        return tuple(use for use in term if use in chosen) if columns > _MOST_DENSE_COLUMNS else ()
 
     def suffixes(self, use: tuple[str, bool]) -> Sequence[str]:
         shape = self.shapes[use[0]]
         return self.codings[use].suffixes if isinstance(shape, Levels) else shape
 
     def sizes(self, term: CodedTerm) -> list[int]:
-        return [len(self.suffixes(use)) for use in term]
+        return [
+            shape.width(full) if isinstance(shape := self.shapes[label], Levels) else len(shape)
+            for label, full in term
+        ]
 
     @cached_property
     def names(self) -> list[str]:
@@ -121,16 +141,16 @@ class Layout:
             return made[use]
 
         dense, grouped = [], []
-        for term, is_grouped in self.is_grouped.items():
-            if not is_grouped:
+        for term, factors in self.grouped_by.items():
+            if not factors:
                 dense.append(
                     reduce(_cross, map(columns, term)) if term else np.ones(frame.size, bool)
                 )
                 continue
-            labels = tuple([label for label, _ in term if label in self.levels])
+            labels = tuple([label for label, _ in factors])
             if labels not in made:
                 made[labels] = self._cells(labels, codes)
-            numeric = [columns(use) for use in term if use not in self.codings]
+            numeric = [columns(use) for use in term if use not in factors]
             values = np.atleast_2d(reduce(_cross, numeric)) if numeric else [None]
             coding, places = self._groups[term]
             grouped += [Grouped(made[labels], v, coding, at) for v, at in zip(values, places)]
@@ -148,11 +168,11 @@ class Layout:
         from scipy import sparse
 
         groups = {}
-        for term in filter(self.is_grouped.get, self.spans):
-            uses = term[::-1]
-            tables = [self.levels[u[0]].sparse(self.codings[u]) for u in uses if u in self.codings]
+        for term in filter(self.grouped_by.get, self.spans):
+            uses, factors = term[::-1], self.grouped_by[term]
+            tables = [self.levels[u[0]].sparse(self.codings[u]) for u in factors[::-1]]
             coding = reduce(lambda slow, fast: sparse.kron(slow, fast, format="csr"), tables)
-            numeric_first = sorted(range(len(uses)), key=lambda axis: uses[axis] in self.codings)
+            numeric_first = sorted(range(len(uses)), key=lambda axis: uses[axis] in factors)
             places = np.reshape(self.spans[term], self.sizes(uses)).transpose(numeric_first)
             groups[term] = sparse.csr_array(coding), places.reshape(-1, coding.shape[1])
         return groups

@@ -108,7 +108,7 @@ def _cluster_scores(
         return GroupSums.of(keys, basis * residuals)
 
     if not power:
-        return (yield from ask(sums, GroupSums.merge)).sums
+        return (yield from ask(sums, GroupSums.merge, solution.rank)).sums
     pieces = yield from ask(lambda frame: [rows_of(frame)], list.__add__)
     keys, basis, residuals = (np.concatenate(piece, axis=-1) for piece in zip(*pieces))
     order = np.argsort(keys, kind="stable")

@@ -1,24 +1,25 @@
 """From blocks of [X y] to their triangle, by the quickest route that loses no accuracy.
 
-Cross-products are the quickest, but they square the condition number. So the columns are first
-moved near zero and y is replaced by a rough residual, both guessed from a sample and undone
-afterwards; then a bound is checked, and whatever fails it goes through Householder QR.
+Small problems go through Householder QR. Large ones sum cross-products, which is several times
+quicker but squares the condition number. So a bound on the rounding error is checked on the sums of
+all the rows, and the columns that fail it go through Householder QR in a second pass.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from regress.matrix import Array, Grouped, Matrix, NotFinite
-from regress.passes import Plan, ask, glance
+from regress.matrix import Array, Matrix, NotFinite
+from regress.passes import Plan, ask
 from regress.solve.cross_products import CrossProducts, safe_cholesky
 from regress.solve.triangle import Triangle, back_substitute, householder
 
 # Rounding may be magnified this much, which leaves eleven digits in the worst standard error.
 MAGNIFICATION_LIMIT = 1e5
-# Below this many multiplications, QR is over before a sample could be studied.
-SMALL_WORK = 4e6
+# Below this many multiplications, QR takes no longer than checking the cross-products would.
+SMALL_WORK = 5e5
 
 
 class Problem(NamedTuple):
@@ -28,193 +29,132 @@ class Problem(NamedTuple):
     is_searched: bool = True  # If not, a missing value in a dense column raises `NotFinite`.
 
 
-class _Guess(NamedTuple):
-    shift: Array | None = None  # Of each dense column; the first is then the intercept.
-    slopes: Array | None = None  # Of y on the other dense columns.
-    shape: Matrix | None = None  # A matrix without rows, if cross-products are worth trying.
+class _Summary(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+    def is_finite(self) -> bool: ...
+
+
+Summary = TypeVar("Summary", bound=_Summary)
 
 
 def factorise(width: int, size: float, has_intercept: bool, parts: int = 1) -> Plan[list[Triangle]]:
     """A plan whose blocks are problems, with about `size` rows and `width` columns in all."""
-    guess = _Guess()
-    if size * width**2 > SMALL_WORK and size > width:
-        guess = yield from glance(partial(_study, has_intercept))
-    if guess.shape is None:
-        triangles = yield from _by_part(
-            guess, parts, partial(_householder, has_intercept), Triangle.merge
-        )
-    else:
-        triangles = yield from _from_cross_products(guess, guess.shape, parts)
-    return (
-        triangles
-        if guess.shift is None and guess.slopes is None
-        else [_restored(triangle, guess) for triangle in triangles]
-    )
+    if size * width**2 <= SMALL_WORK or size < 1.2 * width:
+        return (yield from _by_part([partial(_householder, has_intercept)] * parts))
+    sums = yield from _by_part([partial(CrossProducts.of, has_intercept)] * parts)
+    factors = [_PartialCholesky.of(part) for part in sums]
+    if not any(len(factor.unsafe) for factor in factors):
+        return [factor.triangle(None) for factor in factors]
+    most_unsafe = max(len(factor.unsafe) for factor in factors)
+    residuals = yield from _by_part([factor.residuals for factor in factors], most_unsafe)
+    return [factor.triangle(rest) for factor, rest in zip(factors, residuals)]
 
 
-def _study(has_intercept: bool, sample: Problem) -> _Guess:
-    matrix = sample.matrix
-    dense = matrix.packed()
-    if sample.weights is not None:
-        dense = dense[:, sample.weights > 0]
-    largest = abs(dense).max(axis=1, initial=0)
-    is_extreme = ((largest > 1e90) | ((largest < 1e-90) & (largest > 0))).any()
-    if is_extreme or (dense.shape[1] < 1.2 * len(dense) and not matrix.grouped):
-        return _Guess()
-    shift, slopes = None, None
-    if has_intercept and dense.shape[1]:
-        means = dense.mean(axis=1)
-        shift = np.where(abs(means) > 2 * dense.std(axis=1), means, 0.0)
-        shift[0] = 0
-        dense -= shift[:, None]
-    gram = np.dot(dense, dense.T)
-    safe, root = safe_cholesky(gram[:-1, :-1], MAGNIFICATION_LIMIT / 10)
-    if not matrix.grouped and len(safe) < np.count_nonzero(gram.diagonal()[:-1]):
-        return _Guess()
-    effects = back_substitute(root, gram[safe, -1], transposed=True)
-    if effects @ effects > 0.99 * gram[-1, -1]:
-        slopes = np.zeros(len(dense) - 1)
-        slopes[safe] = back_substitute(root, effects)
-    return _Guess(shift, slopes, matrix.take(np.arange(0)))
+def _by_part(
+    summarisers: list[Callable[[Matrix, Array | None], Summary]], width: int = 1
+) -> Plan[list[Summary]]:
+    """One pass in which each function summarises the matrix and the weights of its own part."""
 
-
-def _prepared(guess: _Guess, problem: Problem) -> Matrix:
-    """The matrix less the guess, with each row times the root of its weight."""
-    matrix = problem.matrix
-    dense, grouped = matrix.packed(guess.shift), matrix.grouped
-    if guess.slopes is not None:
-        dense[-1] -= np.dot(guess.slopes, dense[:-1])
-    if problem.weights is not None:
-        roots = np.sqrt(problem.weights)
-        dense *= roots
-        grouped = [
-            Grouped(codes, roots if values is None else values * roots, coding, at)
-            for codes, values, coding, at in grouped
-        ]
-    return Matrix(matrix.size, matrix.width, [dense], matrix.dense_at, grouped)
-
-
-def _restored(triangle: Triangle, guess: _Guess) -> Triangle:
-    assert guess.shape is not None
-    root, at = triangle.root, guess.shape.dense_at
-    if guess.slopes is not None:
-        root[:, -1] += root[:, at[:-1]] @ guess.slopes
-    if guess.shift is not None:
-        root[:, at] += root[:, :1] * guess.shift
-    return Triangle(root, triangle.size)
-
-
-def _by_part(guess: _Guess, parts: int, summarise: Any, merge: Any) -> Plan[list[Any]]:
-    """One pass that gives `summarise(matrix, rows with weight, part)` for each part."""
-
-    def each(problem: Problem) -> list[Any]:
-        matrix, weights = _prepared(guess, problem), problem.weights
-        if parts == 1 or problem.parts is None:
-            return [summarise(matrix, matrix.size if weights is None else _count(weights), 0)]
-        order = np.argsort(problem.parts, kind="stable")
-        ends = np.cumsum(np.bincount(problem.parts, minlength=parts))
-        return [
-            summarise(
-                matrix.take(rows), len(rows) if weights is None else _count(weights[rows]), at
-            )
-            for at, rows in enumerate(np.split(order, ends[:-1]))
-        ]
-
-    def checked(problem: Problem) -> list[Any]:
-        summaries = each(problem)
-        if not (problem.is_searched or all(summary.is_finite() for summary in summaries)):
+    def summarise(problem: Problem) -> list[Summary]:
+        matrix, weights, parts, is_searched = problem
+        if len(summarisers) == 1 or parts is None:
+            summaries = [summarisers[0](matrix, weights)]
+        else:
+            matrix = matrix.compacted()
+            ends = np.cumsum(np.bincount(parts, minlength=len(summarisers)))
+            summaries = [
+                summariser(matrix.take(rows), None if weights is None else weights[rows])
+                for summariser, rows in zip(
+                    summarisers, np.split(np.argsort(parts, kind="stable"), ends[:-1])
+                )
+            ]
+        if not (is_searched or all(summary.is_finite() for summary in summaries)):
             raise NotFinite
         return summaries
 
-    return ask(checked, lambda left, right: list(map(merge, left, right)))
+    def merge(left: list[Summary], right: list[Summary]) -> list[Summary]:
+        return [mine.merge(theirs) for mine, theirs in zip(left, right)]
+
+    return ask(summarise, merge, width)
 
 
-def _count(weights: Array) -> int:
-    return int(np.count_nonzero(weights))
-
-
-def _householder(has_intercept: bool, matrix: Matrix, size: int, part: int) -> Triangle:
-    columns = matrix.to_array() if matrix.grouped else matrix.stacked()
-    if not (has_intercept and size):
-        return Triangle(householder(columns), size)
-    # Centring first keeps the digits of a column, such as a year, that is far from zero.
-    constant = columns[0]
-    products = np.dot(columns, constant)
-    means = products[1:] / products[0]
-    columns[1:] -= np.outer(means, constant) if np.count_nonzero(constant != 1) else means[:, None]
+def _householder(has_intercept: bool, matrix: Matrix, weights: Array | None) -> Triangle:
+    columns = matrix.to_array()
+    size = matrix.size if weights is None else int(np.count_nonzero(weights))
+    means = None
+    if has_intercept and size:
+        # Centring first keeps the digits of a column, such as a year, that is far from zero.
+        shares = np.full(size, 1 / size) if weights is None else weights / weights.sum()
+        means = np.dot(columns[1:], shares)
+        columns[1:] -= means[:, None]
+    if weights is not None:
+        columns *= np.sqrt(weights)
     root = householder(columns)
-    root[0, 1:] += root[0, 0] * means
+    if means is not None:
+        root[0, 1:] += root[0, 0] * means
     return Triangle(root, size)
 
 
-class _Leftovers(NamedTuple):
-    """What rough combinations miss: its triangle, and its products with the safe columns."""
+class _Residuals(NamedTuple):
+    """What the safe columns leave of the unsafe ones: its triangle, and its products with them."""
 
     triangle: Triangle
     products: Array
 
-    def merge(self, other: "_Leftovers") -> "_Leftovers":
-        return _Leftovers(self.triangle.merge(other.triangle), self.products + other.products)
+    def merge(self, other: "_Residuals") -> "_Residuals":
+        return _Residuals(self.triangle.merge(other.triangle), self.products + other.products)
 
     def is_finite(self) -> bool:
         return self.triangle.is_finite() and bool(np.isfinite(self.products).all())
 
 
-class _Attempt(NamedTuple):
+class _PartialCholesky(NamedTuple):
     """The safe columns' triangle, and each other column as a rough combination of those."""
 
-    size: int
+    sums: CrossProducts
     safe: Array
     root: Array
     unsafe: Array
     combinations: Array
 
     @staticmethod
-    def of(sums: CrossProducts, shape: Matrix) -> "_Attempt":
-        gram = sums.gram(shape)
+    def of(sums: CrossProducts) -> "_PartialCholesky":
+        gram = sums.gram()
         safe, root = safe_cholesky(gram, MAGNIFICATION_LIMIT)
-        is_unsafe = gram.diagonal() != 0
+        if len(safe) == len(gram):
+            return _PartialCholesky(sums, safe, root, safe[:0], root[:, :0])
+        # A column of zeros needs no second pass. Tiny numbers also have squares of zero, but their
+        # products with the response give them away, unless that is tiny too.
+        is_unsafe = gram.any(axis=0) | (gram[-1, -1] < 1e-100)
         is_unsafe[safe] = False
         unsafe = np.flatnonzero(is_unsafe)
         products = np.nan_to_num(gram[np.ix_(safe, unsafe)], posinf=0, neginf=0)
         combinations = back_substitute(root, back_substitute(root, products, transposed=True))
-        return _Attempt(sums.size, safe, root, unsafe, combinations)
+        return _PartialCholesky(sums, safe, root, unsafe, combinations)
 
-    def leftovers(self, matrix: Matrix, size: int) -> _Leftovers:
+    def residuals(self, matrix: Matrix, weights: Array | None) -> _Residuals:
+        size = matrix.size if weights is None else int(np.count_nonzero(weights))
+        matrix = matrix.with_dense(matrix.packed(), self.sums.shift, weights)
         recipe = np.zeros((matrix.width, len(self.unsafe)))
         recipe[self.safe] = -self.combinations
         recipe[self.unsafe, np.arange(len(self.unsafe))] = 1
-        missed = np.ascontiguousarray(matrix.times(recipe))
-        products = matrix.transposed_times(missed)[self.safe]
-        return _Leftovers(Triangle(householder(missed), size), products)
+        residuals = np.ascontiguousarray(matrix.times(recipe))
+        with np.errstate(over="ignore", invalid="ignore"):  # Only the unsafe products can overflow.
+            products = matrix.transposed_times(residuals)[self.safe]
+        return _Residuals(Triangle(householder(residuals), size), products)
 
-    def triangle(self, width: int, leftovers: _Leftovers | None) -> Triangle:
-        if len(self.safe) == width:
-            return Triangle(self.root, self.size)
-        root = np.zeros((width, width))
-        root[np.ix_(self.safe, self.safe)] = self.root
-        if leftovers is None or not len(self.unsafe):
-            return Triangle(root, self.size)
-        missed, products = leftovers
-        correction = back_substitute(self.root, products, transposed=True)
-        root[np.ix_(self.safe, self.unsafe)] = self.root @ self.combinations + correction
-        root[np.ix_(self.unsafe[: len(missed.root)], self.unsafe)] = missed.root
-        first = self.unsafe[0]  # Up to here it is still a triangle.
-        root[first:, first:] = householder(root[first:, first:].T.copy())
-        return Triangle(root, self.size)
-
-
-def _from_cross_products(guess: _Guess, shape: Matrix, parts: int) -> Plan[list[Triangle]]:
-    sums = yield from _by_part(
-        guess, parts, lambda matrix, size, _: CrossProducts.of(matrix, size), CrossProducts.merge
-    )
-    attempts = [_Attempt.of(part, shape) for part in sums]
-    leftovers: list[Any] = [None] * parts
-    if any(len(attempt.unsafe) for attempt in attempts):
-        leftovers = yield from _by_part(
-            guess,
-            parts,
-            lambda matrix, size, part: attempts[part].leftovers(matrix, size),
-            _Leftovers.merge,
-        )
-    return [attempt.triangle(shape.width, rest) for attempt, rest in zip(attempts, leftovers)]
+    def triangle(self, residuals: _Residuals | None) -> Triangle:
+        root, layout = self.root, self.sums.layout
+        if len(self.safe) < layout.width:
+            root = np.zeros((layout.width, layout.width))
+            root[np.ix_(self.safe, self.safe)] = self.root
+        if residuals is not None and len(self.unsafe):
+            correction = back_substitute(self.root, residuals.products, transposed=True)
+            root[np.ix_(self.safe, self.unsafe)] = self.root @ self.combinations + correction
+            left_over = residuals.triangle.root
+            root[np.ix_(self.unsafe[: len(left_over)], self.unsafe)] = left_over
+            first = self.unsafe[0]  # Up to here it is still a triangle.
+            root[first:, first:] = householder(root[first:, first:].T.copy())
+        root[0, layout.dense_at] += root[0, 0] * self.sums.shift
+        return Triangle(root, self.sums.size)
