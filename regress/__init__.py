@@ -3,7 +3,7 @@
 from regress import datasets
 from regress.errors import DataError, FormulaError, RegressWarning
 from regress.models.anova import anova, drop1, vif
-from regress.models.generalized import GeneralizedFit, glm
+from regress.models.glm.fit import GeneralizedFit, glm
 from regress.models.linear import LinearFit, lm
 from regress.models.loading import load
 from regress.models.matrices import model_matrix

@@ -146,7 +146,8 @@ def test_the_lasso_path_among_collinear_columns(houses):
 
 
 def test_a_fit_that_has_not_converged_is_no_result(d, monkeypatch):
-    monkeypatch.setattr("regress.models.scoring.MOST_ITERATIONS", 2)
+    monkeypatch.setattr("regress.models.glm.irls.MAX_ITERATIONS", 2)
+    monkeypatch.setattr("regress.models.glm.maximum._R_ITERATIONS", 2)
     with pytest.raises(DataError, match="did not converge"):
         glm("hit ~ x", d)
 

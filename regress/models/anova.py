@@ -13,7 +13,7 @@ from regress.errors import DataError, check_choice, checks_keywords
 from regress.frames.table import Table
 from regress.matrix import Array
 from regress.models.fit import Fit
-from regress.models.generalized import GeneralizedFit
+from regress.models.glm.fit import GeneralizedFit
 from regress.models.inference import ClassicalFit
 from regress.solve.triangle import column_norms, householder
 

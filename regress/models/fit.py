@@ -28,6 +28,7 @@ from regress.models.spec import Spec
 from regress.passes import Plan, Result, through
 from regress.report.summaries import Summary, coefficient_lines
 from regress.report.text import Printout
+from regress.solve.aliasing import Aliasing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -324,7 +325,8 @@ class Fit(Printout, ABC):
         """From model rows to the half-widths of their intervals."""
         raise self.not_applicable(f"a {interval} interval")
 
-    def _undetermined(self, matrix: Matrix) -> Array | None:
+    @cached_property
+    def aliasing(self) -> Aliasing | None:
         return None
 
     def _predict_chunk(self, names: list[str], request: Request, table: Table) -> pd.DataFrame:
@@ -352,7 +354,8 @@ class Fit(Printout, ABC):
         if unseen is not None and new_levels == "missing":
             values[:, unseen] = np.nan
         count = 0
-        if aliased == "missing" and (undetermined := self._undetermined(matrix)) is not None:
+        if aliased == "missing" and self.aliasing is not None:
+            undetermined = self.aliasing.undetermined(matrix)
             count = int(np.count_nonzero(undetermined & ~np.isnan(values[0])))
             values[:, undetermined] = np.nan
         if scale == "response":

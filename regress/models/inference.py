@@ -13,12 +13,13 @@ from regress.design.census import Weights
 from regress.design.variables import Frame
 from regress.errors import checks_keywords
 from regress.frames.sources import attached
-from regress.matrix import Array, Matrix
+from regress.matrix import Array
 from regress.models.fit import Fit, check_level
 from regress.models.sandwich import Covariance, Working, robust_covariance
 from regress.report.summaries import Display
+from regress.solve.aliasing import Aliasing
 from regress.solve.least_squares import Solution
-from regress.solve.triangle import column_norms
+from regress.solve.triangle import Triangle, column_norms
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -277,10 +278,16 @@ class ClassicalFit(Fit):
     def _with_gaps(self, values: Array) -> Array:
         return self.solution.with_gaps(values)
 
-    def _undetermined(self, matrix: Matrix) -> Array | None:
-        if self.rank == matrix.width:
+    @property
+    def _aliasing_triangle(self) -> Triangle:
+        return self.solution.triangle
+
+    @cached_property
+    def aliasing(self) -> Aliasing | None:
+        if self.rank == len(self.estimates):
             return None
-        return self.solution.undetermined(matrix, self.weights.least)
+        triangle, has_intercept = self._aliasing_triangle, self.design.terms.intercept
+        return Aliasing.of(triangle, self.solution.kept, has_intercept, self.weights.least)
 
     @cached_property
     def _influence(self) -> tuple[Any, Array]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from regress.errors import DataError, checks_keywords
 from regress.models import storage
-from regress.models.generalized import Reweighting
+from regress.models.glm.fit import Reweighting
 from regress.models.linear import LeastSquares
 from regress.models.penalised import Penalty
 

@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from regress.design.census import Shape
 from regress.design.contrasts import Contrast, Levels
 from regress.design.design import Design
@@ -56,7 +54,7 @@ def write(
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("x", encoding="utf-8") as file:
-            file.write(json.dumps(record, default=np.generic.item))
+            file.write(json.dumps(record, default=lambda array: array.tolist()))
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

@@ -18,7 +18,7 @@ from regress.frames.block import Block, Rows
 from regress.frames.table import Table
 from regress.matrix import Array
 from regress.models.fit import Fit
-from regress.models.generalized import Reweighting
+from regress.models.glm.fit import Reweighting
 from regress.models.linear import LeastSquares
 from regress.models.spec import Spec
 

@@ -85,26 +85,13 @@ class Solution:
             rows = slice(start, start + step)
             yield rows, (matrix if matrix.size <= step else matrix.take(rows)).times(self.inverse)
 
-    def undetermined(self, matrix: Matrix, least_weight: float) -> Array:
-        """The rows that break a linear relation which held among the training columns."""
-        relations, leftover, typical = self._relations
-        # No training row can be further from a relation than all of them together.
-        slack = 2 * leftover / np.sqrt(least_weight) + 1e-9 * typical
-        rounding = 1e-9 * matrix.magnitudes().times(abs(relations))
-        return np.asarray((abs(matrix.times(relations)) > slack[:, None] + rounding).any(axis=0))
 
-    @cached_property
-    def _relations(self) -> tuple[Array, Array, Array]:
-        columns = self.triangle.root[:, :-1]
-        aliased = np.setdiff1d(np.arange(len(self.coefficients)), self.kept)
-        basis = np.linalg.qr(columns[:, self.kept])[0] if self.rank else columns[:, :0]
-        relations = np.zeros((len(self.coefficients), len(aliased)))
-        relations[self.kept] = back_substitute(
-            basis.T @ columns[:, self.kept], basis.T @ columns[:, aliased]
-        )
-        relations[aliased, np.arange(len(aliased))] = -1
-        typical = column_norms(columns) @ abs(relations) / np.sqrt(self.triangle.size)
-        return relations, column_norms(columns @ relations), typical
+def with_coefficients(triangle: Triangle, kept: Array, coefficients: Array) -> Solution:
+    """The solution for coefficients that were found some other way, on these columns."""
+    rank = len(kept)
+    root = triangle.root if rank == len(coefficients) else triangle.select(kept.tolist()).root
+    square = np.asfortranarray(root[:rank, :rank])
+    return Solution(triangle, kept, square, square @ coefficients[kept], 0.0, coefficients)
 
 
 def solve(triangle: Triangle, tol: float) -> Solution:

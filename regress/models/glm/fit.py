@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,30 +18,30 @@ from regress.errors import DataError, checks_keywords, first_few, warn
 from regress.formula.terms import Terms
 from regress.frames.block import Rows
 from regress.matrix import Array, Matrix
-from regress.models.families import resolve
+from regress.models.glm.families import resolve
+from regress.models.glm.irls import NEWTON, Irls
+from regress.models.glm.likelihood import Likelihood
+from regress.models.glm.maximum import Goodness, Maximum, Search
+from regress.models.glm.profile import profile_bound
+from regress.models.glm.trouble import report_trouble
 from regress.models.inference import ClassicalFit
-from regress.models.likelihood import Likelihood
 from regress.models.linear import half_width
 from regress.models.predictor import Predictor
 from regress.models.sandwich import Working
-from regress.models.scoring import Maximum, Review, Scoring, Step
-from regress.models.separation import report_separation
 from regress.models.shared import learn_variables
 from regress.models.spec import Method, Spec, check_tolerance
 from regress.passes import Plan, through, together
 from regress.report.summaries import GeneralizedSummary, coefficient_lines, decimals, missingness
 from regress.report.text import significant
-from regress.solve.least_squares import solve
+from regress.solve.least_squares import solve, with_coefficients
 from regress.solve.triangle import Triangle
-
-_SAVED_SUMS = ("deviance", "null_deviance", "pearson", "log_density")
 
 
 @checks_keywords
 def glm(
     formula: Any,
     data: Any,
-    family: str = "binomial",
+    family: str | None = None,
     link: str | None = None,
     *,
     weights: Any = None,
@@ -53,13 +53,14 @@ def glm(
     """Fit a generalised linear model, as R's `glm` does; by default a logistic regression.
 
     `family` is "binomial", "poisson", "Gamma", "gaussian", "quasibinomial" or "quasipoisson", and
-    `link` one of R's links for it. The other arguments are those of `lm`.
+    `link` one of R's links for it. Shares without weights need `family` to be given. The other
+    arguments are those of `lm`.
 
     >>> logit = glm("I(centralAir == 'Yes') ~ log(price)", houses)
     >>> logit.predict({"price": 300_000}).round(2).tolist()
     [0.54]
     """
-    method = Reweighting(*resolve(family, link), tol)
+    method = Reweighting(*resolve(family or "binomial", link), tol, needs_trials=family is None)
     fit: GeneralizedFit = Spec.of(formula, method, weights, subset, contrasts, env).fit(data)
     return fit
 
@@ -69,6 +70,7 @@ class Reweighting(Method):
     family: str
     link: str
     tol: float
+    needs_trials: bool = field(default=False, compare=False)
     name = "glm"
 
     def __post_init__(self) -> None:
@@ -85,63 +87,85 @@ class Reweighting(Method):
         response = terms.sides()[0]
         is_binomial = Likelihood(self.family, self.link).is_binomial
 
-        def scoring_for(shapes: dict[str, Shape]) -> Scoring:
+        def irls_for(shapes: dict[str, Shape]) -> Irls:
             classes = shapes.get(response) if is_binomial else None
             failure = classes.names[0] if isinstance(classes, Levels) else None
-            likelihood = Likelihood(self.family, self.link, failure)
-            return Scoring(
-                likelihood, Design.of(terms, variables, shapes), rows.size_hint(), self.tol
-            )
+            likelihood = Likelihood(self.family, self.link, failure, self.needs_trials)
+            return Irls(likelihood, Design.of(terms, variables, shapes), rows.size_hint(), self.tol)
 
         labels = list(dict.fromkeys(predictor_labels([terms]) + [response] * is_binomial))
         contrasts, size = spec.contrasts or {}, rows.size_hint()
-        shapes, census, first = rows.run(
+        shapes, census, (first, totals) = rows.run(
             learn_shapes(
-                variables, labels, contrasts, size, lambda s: scoring_for(s).step(None), scrutiny
+                variables, labels, contrasts, size, lambda s: irls_for(s).start(), scrutiny
             )
         )
-        scoring = scoring_for(shapes)
+        if not totals.weight:
+            raise DataError(f"{response} has no trials, so there is nothing to fit.")
+        search = Search(irls_for(shapes), first, totals)
         notes = _name_the_class(response, census) if is_binomial else []
         frame_of = variables.frame if census.dropped else variables.known_complete
-        maximum = rows.run(through(frame_of, _with_null_model(scoring, first)))
+        maximum = rows.run(through(frame_of, _with_null_model(search)))
         if scrutiny is not Scrutiny.NONE:
             is_strict = scrutiny is Scrutiny.FULL
-            notes += rows.run(
-                through(variables.frame, report_separation(scoring, first, maximum, is_strict))
-            )
-            if maximum.review.log_density == -math.inf:
+            notes += rows.run(through(frame_of, report_trouble(search, maximum, is_strict)))
+            if maximum.goodness.log_density == -math.inf:
                 warn(f"{response} is not all whole numbers, so there is no AIC; try quasipoisson.")
-        solution, previous, review, iterations, _ = maximum
+        plain_triangle = None
+        if maximum.solution.rank < search.irls.design.layout.width:
+            plain_triangle = rows.run(through(frame_of, search.constant_problem(0)))
         return GeneralizedFit(
-            *(spec, scoring.design, rows, census.dropped, solution, census.weights),
-            *(scoring.likelihood, previous, review, iterations, first.total_weight, notes),
+            *(spec, search.irls.design, rows, census.dropped, maximum.solution, census.weights),
+            likelihood=search.irls.likelihood,
+            weighted_at=maximum.weighted_at,
+            goodness=maximum.goodness,
+            iterations=maximum.iterations,
+            total_weight=totals.weight,
+            notes=notes,
+            plain_triangle=plain_triangle,
+            runaway=None if maximum.separation is None else np.sign(maximum.separation.direction),
         )
 
     def restore(
         self, spec: Spec, design: Design, dropped: int, record: dict[str, Any]
     ) -> "GeneralizedFit":
-        solution = solve(Triangle.restore(record["triangle"], design.layout.width + 1), self.tol)
+        width = design.layout.width
+        triangle = Triangle.restore(record["triangle"], width + 1)
+        if "coefficients" not in record:  # Version 1 files hold the last least-squares problem.
+            solution = solve(triangle, self.tol)
+            record = dict.fromkeys(["weighted_at", "plain_triangle", "runaway"]) | record
+        else:
+            kept, coefficients = np.array(record["kept"], np.intp), np.array(record["coefficients"])
+            solution = with_coefficients(triangle, kept, coefficients)
+        plain = record["plain_triangle"]
         return GeneralizedFit(
             *(spec, design, None, dropped, solution, Weights(**record["weights"])),
-            *(
-                Likelihood(self.family, self.link, record["failure"]),
-                None,
-                Review(**record["review"]),
-            ),
-            *(record["iterations"], record["total_weight"], record["notes"]),
+            likelihood=Likelihood(self.family, self.link, record["failure"]),
+            weighted_at=None if record["weighted_at"] is None else np.array(record["weighted_at"]),
+            goodness=Goodness(**record["review"]),
+            iterations=record["iterations"],
+            total_weight=record["total_weight"],
+            notes=record["notes"],
+            plain_triangle=plain and Triangle.restore(plain, width + 1),
+            runaway=None if record["runaway"] is None else np.array(record["runaway"]),
         )
 
 
-def _with_null_model(scoring: Scoring, first: Step) -> Plan[Maximum]:
-    terms = scoring.design.terms
+def _with_null_model(search: Search) -> Plan[Maximum]:
+    def null_deviance() -> Plan[float]:
+        try:
+            return (yield from search.maximise([0])).goodness.deviance
+        except DataError:  # The full model can have a maximum where the null model has none.
+            return math.nan
+
+    terms = search.irls.design.terms
     if not (terms.intercept and terms.offsets):
-        return (yield from scoring.maximise(first))
+        return (yield from search.maximise())
     # Beside an offset, the null model's mean has no closed form.
-    found = yield from together(
-        {"full": scoring.maximise(first), "null": scoring.maximise(first, [0])}
-    )
-    review = found["full"].review._replace(null_deviance=found["null"].review.deviance)
-    return found["full"]._replace(review=review)
+    plans: dict[str, Plan[Any]] = {"full": search.maximise(), "null": null_deviance()}
+    found = yield from together(plans)
+    maximum: Maximum = found["full"]
+    return maximum._replace(goodness=maximum.goodness._replace(null_deviance=found["null"]))
 
 
 def _name_the_class(response: str, census: Census) -> list[str]:
@@ -172,11 +196,13 @@ class GeneralizedFit(ClassicalFit):
     """
 
     likelihood: Likelihood
-    previous: Array | None
-    review: Review
+    weighted_at: Array | None  # The coefficients whose working weights give the covariance.
+    goodness: Goodness
     iterations: int
     total_weight: float
     notes: list[str]
+    plain_triangle: Triangle | None  # Under the user's own weights; kept if columns are aliased.
+    runaway: Array | None  # Under separation, the way in which each coefficient grows for ever.
 
     @property
     def deviance(self) -> float:
@@ -185,7 +211,7 @@ class GeneralizedFit(ClassicalFit):
         >>> round(glm("fireplaces ~ rooms", houses, "poisson").deviance)
         1119
         """
-        return self.review.deviance
+        return self.goodness.deviance
 
     @property
     def null_deviance(self) -> float:
@@ -194,7 +220,7 @@ class GeneralizedFit(ClassicalFit):
         >>> round(glm("fireplaces ~ rooms", houses, "poisson").null_deviance)
         1208
         """
-        return self.review.null_deviance
+        return self.goodness.null_deviance
 
     @property
     def df_null(self) -> int:
@@ -208,7 +234,7 @@ class GeneralizedFit(ClassicalFit):
     def dispersion(self) -> float:
         if not self.estimates_dispersion:
             return 1.0
-        return self.review.pearson / self.df_residual if self.df_residual else math.nan
+        return self.goodness.pearson / self.df_residual if self.df_residual else math.nan
 
     @property
     def loglik(self) -> float:
@@ -219,10 +245,10 @@ class GeneralizedFit(ClassicalFit):
         """
         rest = self.likelihood.family.dispersion_loglik
         if rest is None:
-            return self.review.log_density
+            return self.goodness.log_density
         if self.deviance <= 0:
             return math.inf
-        return self.review.log_density + rest(self.deviance, self.total_weight, self.nobs)
+        return self.goodness.log_density + rest(self.deviance, self.total_weight, self.nobs)
 
     @checks_keywords
     def summary(self, vcov: str | None = None, cluster: Any = None) -> GeneralizedSummary:
@@ -264,7 +290,12 @@ class GeneralizedFit(ClassicalFit):
             "triangle": self.solution.triangle.record(),
             "weights": self.weights._asdict(),
             "failure": self.likelihood.failure,
-            "review": {name: getattr(self.review, name) for name in _SAVED_SUMS},
+            "kept": self.solution.kept,
+            "coefficients": self.estimates,
+            "weighted_at": self.weighted_at,
+            "plain_triangle": self.plain_triangle and self.plain_triangle.record(),
+            "runaway": self.runaway,
+            "review": self.goodness._asdict(),
             "iterations": self.iterations,
             "total_weight": self.total_weight,
             "notes": self.notes,
@@ -285,47 +316,54 @@ class GeneralizedFit(ClassicalFit):
     def working(self, frame: Frame) -> Working:
         likelihood = self.likelihood
         point = likelihood.at(self.design, frame, self.estimates)
-        weights = likelihood.at(self.design, frame, self.previous, point.matrix).weights
-        errors = point.observed.y - point.mean
-        pearson = errors * np.sqrt(point.observed.weights / likelihood.family.variance(point.mean))
-        squares = np.maximum(likelihood.deviances(point.observed, point.mean), 0)
-        deviance = np.sign(errors) * np.sqrt(squares)
+        weights = likelihood.at(self.design, frame, self.weighted_at, point.matrix).weights
+        # A falling link turns the working residual round.
+        signs = np.sign(point.residuals) * (-1 if likelihood.link_name == "inverse" else 1)
+        pearson = signs * abs(point.residuals) * np.sqrt(point.weights)
+        deviance = signs * np.sqrt(np.maximum(point.deviances, 0))
         return Working(
             point.matrix, weights, point.residuals, point.linear, pearson, deviance, pearson
         )
 
     def deviances(self, models: list[list[int]]) -> list[tuple[float, int]]:
         what = "refitting a glm"
-        scoring = self._scoring(what)
-        first = self.run(what, scoring.step(None))
-        width = self.design.layout.width
-        plans = {at: scoring.maximise(first, m) for at, m in enumerate(models) if len(m) < width}
+        search, width = self._search(what), self.design.layout.width
+        plans = {at: search.maximise(m) for at, m in enumerate(models) if len(m) < width}
         found = self.run(what, together(plans))
         return [
-            (found[at].review.deviance, found[at].solution.rank)
+            (found[at].goodness.deviance, found[at].solution.rank)
             if at in found
             else (self.deviance, self.rank)
             for at in range(len(models))
         ]
 
-    def _scoring(self, what: str) -> Scoring:
+    def _search(self, what: str) -> Search:
         assert isinstance(self.spec.method, Reweighting)
         size = self.training(what).size_hint()
-        return Scoring(self.likelihood, self.design, size, self.spec.method.tol)
+        irls = Irls(self.likelihood, self.design, size, self.spec.method.tol)
+        return Search(irls, *self.run(what, irls.start()))
 
     def _bounds(self, level: float) -> Array:
         what = "confint() of a glm"
-        scoring = self._scoring(what)
+        search, kept = self._search(what), self.solution.kept.tolist()
+        best = self.run(what, search.irls.evaluate(self.estimates, weighting=NEWTON))
         rise = float(scipy.special.ndtri((1 + level) / 2)) ** 2 * self.dispersion
-        plans = {
-            (side, at): scoring.profile_bound(self.solution, at, 2 * side - 1, self.deviance, rise)
-            for side in (0, 1)
-            for at in self.solution.kept.tolist()
-        }
-        bounds = np.full((2, len(self.estimates)), np.nan)
+        bounds, plans = np.full((2, len(self.estimates)), np.nan), {}
+        for at in kept if rise > 0 else []:
+            for row, side in enumerate((-1, 1)):
+                if self.runaway is not None and self.runaway[at] == side:
+                    bounds[row, at] = side * math.inf
+                else:
+                    plans[row, at] = profile_bound(search, best, kept, at, side, rise)
         for place, bound in self.run(what, together(plans)).items():
             bounds[place] = bound
+        if lost := [self.design.layout.names[at] for row, at in plans if np.isnan(bounds[row, at])]:
+            warn(f"the profile likelihood gives no bound on one side for {first_few(lost)}.")
         return bounds
+
+    @property
+    def _aliasing_triangle(self) -> Triangle:
+        return self.plain_triangle or self.solution.triangle
 
     def _mean(self, linear: Array) -> Array:
         values = self.likelihood.mean(linear)

@@ -1,0 +1,174 @@
+"""A generalised linear model on one frame: its response, and the least squares of one step."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from regress.design.design import Design
+from regress.design.values import Basis
+from regress.design.variables import Frame
+from regress.errors import DataError, FormulaError
+from regress.frames.columns import Factor
+from regress.matrix import Array, Matrix
+from regress.models.glm.families import FAMILIES, Family
+from regress.models.glm.links import LINKS, Link
+from regress.models.predictor import linear_predictor
+
+# A row far on the wrong side has almost no weight and an enormous working residual. Their product,
+# which is all that decides the maximum, is kept when the residual is held to this.
+_LARGEST_RESIDUAL = 1e12
+
+
+class Observed(NamedTuple):
+    y: Array  # For a binomial, the share of successes.
+    weights: Array
+    trials: Array  # For a binomial without counts of failures, the weights again.
+
+
+class Weighting(NamedTuple):
+    """How the working weights are found. By default they are R's: the expected information."""
+
+    is_observed: bool = False  # The actual curvature makes each step one of Newton's method.
+    barrier: float = 0  # The strength of a deviance that rises without end near the edge.
+
+
+EXPECTED = Weighting()
+
+
+class Point(NamedTuple):
+    """The rows at one value of the coefficients."""
+
+    matrix: Matrix
+    observed: Observed
+    linear: Array
+    deviances: Array
+    weights: Array  # The working weights.
+    residuals: Array  # The working residuals.
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    family_name: str
+    link_name: str
+    failure: str | None = None  # Of a factor response: its first level.
+    needs_trials: bool = False  # Whether shares are refused unless they come with weights.
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.family_name]
+
+    @property
+    def link(self) -> Link:
+        return LINKS[self.link_name]
+
+    @property
+    def is_binomial(self) -> bool:
+        return self.family.bounds == (0, 1)
+
+    def mean(self, linear: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self.link.mean(linear)
+
+    def observe(self, design: Design, frame: Frame) -> Observed:
+        label = design.response_label
+        value = frame.values[label]
+        weights = np.ones(frame.size) if frame.weights is None else frame.weights
+        if self.is_binomial and isinstance(value, Basis):
+            if len(value.suffixes) != 2:
+                raise FormulaError(f"{label} must be two columns: cbind(successes, failures).")
+            self._refuse(label, frame, value.columns.min(axis=0) < 0, "counts from 0")
+            trials = value.columns.sum(axis=0)
+            return Observed(
+                value.columns[0] / np.where(trials, trials, 1), weights * trials, trials
+            )
+        if isinstance(value, Factor) and self.failure is not None:
+            successes = [level != self.failure for level in value.levels]
+            return Observed(value.per_row(successes, 0, np.float64), weights, weights)
+        y, (low, high) = design.numeric_response(frame), self.family.bounds
+        if self.family_name == "Gamma":
+            self._refuse(label, frame, y <= 0, "values above 0")
+        wanted = "0 and 1, shares, two classes or cbind(successes, failures)"
+        self._refuse(label, frame, (y < low) | (y > high), wanted if high == 1 else "counts from 0")
+        if self.needs_trials and frame.weights is None and y.dot(1 - y):
+            raise DataError(
+                f"{label} holds shares, and the binomial family would take each for one trial. "
+                'Give the numbers of trials as weights=, or choose family="quasibinomial".'
+            )
+        return Observed(y, weights, weights)
+
+    def scored(self, design: Design, frame: Frame) -> tuple[Array, Array | None]:
+        y, weights, _ = self.observe(design, frame)
+        has_trials = isinstance(frame.values[design.response_label], Basis)
+        return y, weights if has_trials else frame.weights
+
+    def at(
+        self,
+        design: Design,
+        frame: Frame,
+        coefficients: Array | None,
+        matrix: Matrix | None = None,
+        weighting: Weighting = EXPECTED,
+    ) -> Point:
+        """Without coefficients, R's starting point: means close to the responses themselves."""
+        matrix = matrix or design.layout.matrix(frame).compacted()
+        observed = self.observe(design, frame)
+        if coefficients is not None:
+            linear = linear_predictor(design, frame, matrix, coefficients)
+            return self.point(matrix, observed, linear, weighting)
+        with np.errstate(all="ignore"):
+            linear = self.link.link(self.family.start(observed.y, observed.trials))
+        return self.point(matrix, observed, linear)
+
+    def point(
+        self, matrix: Matrix, observed: Observed, linear: Array, weighting: Weighting = EXPECTED
+    ) -> Point:
+        with np.errstate(all="ignore"):
+            deviances, score, information = self.family.terms(self.link, observed.y, linear)
+            if weighting.is_observed and self.link_name != self.family.links[0]:
+                # The two agree for a default link. Otherwise a difference of scores is near enough,
+                # since the curvature only steers the steps. Least squares needs it to be positive.
+                is_scaled = self.edge is not None or not self.link.is_unitless
+                nudge = 1e-6 * (abs(linear) if is_scaled else 1)
+                below = self.family.terms(self.link, observed.y, linear - nudge).score
+                information = np.fmax((below - score) / nudge, information / 100)
+            if weighting.barrier:
+                strength = weighting.barrier * self.can_reach_edge(observed.y)
+                deviances -= 2 * strength * np.log(abs(linear))
+                score += strength / linear
+                information += strength / linear**2
+            if self.link.is_unitless:
+                information = np.maximum(information, abs(score) / _LARGEST_RESIDUAL)
+            rows = [
+                observed.weights * deviances,
+                observed.weights * information,
+                score / information,
+            ]
+        if not observed.weights.all():  # A row without weight may have any mean.
+            rows = [np.where(observed.weights > 0, values, 0) for values in rows]
+        return Point(matrix, observed, linear, *rows)
+
+    def open_ends(self, y: Array) -> Array:
+        """The way, -1 or 1, in which a row's fit improves for ever; 0 if it has a best mean."""
+        if not self.link.is_unitless:
+            return np.zeros(len(y))
+        has_upper_end = self.is_binomial and self.link_name != "log"
+        return np.asarray(1.0 * ((y == 1) & has_upper_end) - (y <= 0))
+
+    @property
+    def edge(self) -> float | None:
+        """The bound of the mean, if any, that a response can take and the link reaches at zero."""
+        if self.is_binomial:
+            return 1.0 if self.link_name == "log" else None
+        return 0.0 if "poisson" in self.family_name and self.link_name != "log" else None
+
+    def can_reach_edge(self, y: Array) -> Array:
+        return np.asarray(y == self.edge)
+
+    def _refuse(self, label: str, frame: Frame, bad: Array, wanted: str) -> None:
+        if bad.any():
+            where = frame.block.describe(frame.spread(bad.astype(np.float64)) == 1)
+            raise DataError(
+                f"the {self.family_name} family takes {wanted}, but {label} is out of range in "
+                f"{where}. Is family= the one that you meant?"
+            )

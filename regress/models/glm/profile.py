@@ -1,0 +1,66 @@
+"""Confidence bounds from the profile likelihood."""
+
+import math
+
+import numpy as np
+
+from regress.errors import DataError
+from regress.models.glm.irls import NEWTON, Iterate
+from regress.models.glm.maximum import Search
+from regress.passes import Plan
+from regress.solve.triangle import back_substitute
+
+_MAX_STEPS = 200
+
+
+def profile_bound(
+    search: Search, best: Iterate, kept: list[int], column: int, side: int, rise: float
+) -> Plan[float]:
+    """How far a coefficient can go to one side, if the others adjust and the deviance may rise.
+
+    This is Newton's method on the profile, with bisection once the bound is bracketed. It gives NaN
+    if the deviance never rises so far.
+    """
+    irls, others = search.irls, [other for other in kept if other != column]
+    goal, current = best.deviance + rise, best
+    tolerance = 1e-9 * rise / (abs(best.deviance) + search.scale + rise)
+    inside, outside = best.origin[column], side * math.inf
+    for _ in range(_MAX_STEPS):
+        # With this column last, the triangle gives the profile's slope and its curvature, and the
+        # path along which the other coefficients follow.
+        root = current.triangle.select([*others, column]).root
+        count, here = len(others), float(current.origin[column])
+        pivot, effect = float(root[count, count]), float(root[count, -1])
+        path = np.zeros(len(current.origin))
+        path[others], path[column] = -back_substitute(root[:count, :count], root[:count, count]), 1
+        room = max(effect**2 + goal - current.deviance, 0)
+        there = here + effect / pivot + side * math.sqrt(room) / abs(pivot) if pivot else math.nan
+        if abs(goal - current.deviance) < 1e-5 * rise + irls.rounding(current):
+            return there
+        if not side * inside < side * there < side * outside:
+            there = (inside + outside) / 2
+        if not (math.isfinite(there) and np.isfinite(path).all()):
+            break
+
+        # The path holds only nearby, so a move that lands far above the goal is shortened.
+        move = there - here
+        while here + move != here:
+            trial = yield from irls.evaluate(current.origin + move * path, weighting=NEWTON)
+            if trial.deviance <= max(goal, current.deviance) + 10 * rise:
+                break
+            move /= 4
+        else:
+            break
+        try:
+            if irls.step(trial, others).gain > 1e-9 * rise:
+                trial = yield from search.descend(trial, others, tolerance)
+        except DataError:
+            break
+        if trial.weighting.barrier:  # The barrier shapes the path, but is no part of the deviance.
+            trial = trial._replace(deviance=(yield from irls.evaluate(trial.origin)).deviance)
+        current = trial
+        if current.deviance < goal:
+            inside = here + move
+        else:
+            outside = here + move
+    return math.nan
