@@ -7,15 +7,14 @@ comes back when the last one ends. Nothing here waits for a job, since one may f
 
 import os
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 _LARGE_TRIANGLE = 1000
-_lock = threading.Lock()
-_running: Counter[str] = Counter()
+_lock = threading.RLock()
+_running: dict[object, str] = {}  # The activity of each caller, under a token of its own.
 _users_setting: list[int] = []
 
 
@@ -29,27 +28,35 @@ def threads_for_triangle(columns: int) -> AbstractContextManager[object]:
     return _during("triangle") if columns > _LARGE_TRIANGLE else nullcontext()
 
 
+def cores() -> int:
+    """The number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextmanager
 def _during(activity: str) -> Iterator[int]:
-    _count(activity, 1)
+    token = object()
     try:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        yield min([cores or 1, *_users_setting])
+        with _lock:
+            if not _running:
+                _users_setting[:] = [library.num_threads for library in _libraries()]
+            _running[token] = activity
+            _set_threads()
+        yield min([cores(), *_users_setting])
     finally:
-        _count(activity, -1)
+        with _lock:
+            # The token is gone if the process has forked since, and this is the child.
+            if _running.pop(token, None):
+                _set_threads()
 
 
-def _count(activity: str, change: int) -> None:
-    with _lock:
-        if not _running.total():
-            _users_setting[:] = [library.num_threads for library in _libraries()]
-        _running[activity] += change
-        is_limited = _running["job"] and not _running["triangle"]
-        for library, threads in zip(_libraries(), _users_setting):
-            library.set_num_threads(1 if is_limited else threads)
-            # From 3.8, threadpoolctl heeds only the first thread to ask, until that one lets go.
-            if hasattr(library, "clear_controlling_thread"):
-                library.clear_controlling_thread()
+def _set_threads() -> None:
+    is_limited = set(_running.values()) == {"job"}
+    for library, threads in zip(_libraries(), _users_setting):
+        library.set_num_threads(1 if is_limited else threads)
+        # From 3.8, threadpoolctl heeds only the first thread to ask, until that one lets go.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 @cache
@@ -58,3 +65,20 @@ def _libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _forget_parents_jobs() -> None:
+    """A forked child has none of the threads that would end these jobs and lift the limit."""
+    try:
+        if _running:
+            _running.clear()
+            _set_threads()
+    finally:
+        _lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    # A fork waits for the lock, so that the child never inherits it from another thread.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_forget_parents_jobs
+    )
