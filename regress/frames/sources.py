@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from regress.errors import DataError
+from regress.frames.arrow import ArrowStream
 from regress.frames.block import Rows
 from regress.frames.cluster import DaskStream
 from regress.frames.columns import Column
-from regress.frames.files import ArrowStream, PolarsStream
 from regress.frames.intake import library_of, read_column, widened
+from regress.frames.polars import PolarsStream
 from regress.frames.table import Table
 
 

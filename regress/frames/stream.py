@@ -54,8 +54,15 @@ class Stream(Rows):
         """Try the chunks in turn until `look` is content, and give its last answer."""
 
     @abstractmethod
-    def map_lazily(self, work: Callable[[Table], pd.DataFrame], names: list[str]) -> Any:
-        """A lazy frame of this stream's own kind, with `work`'s numbers for each chunk."""
+    def map_lazily(
+        self, work: Callable[[Table], pd.DataFrame], names: list[str], keep_columns: bool = False
+    ) -> Any:
+        """A lazy frame of this stream's own kind, with `work`'s numbers for each chunk.
+
+        With `keep_columns`, they follow all the source's columns and replace any of their names.
+        A query need not give its rows in the same order twice, so this is the only safe way to
+        put the numbers beside their rows.
+        """
 
     @property
     def selected(self) -> list[str]:
