@@ -6,12 +6,16 @@ import importlib
 import inspect
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from contextvars import ContextVar
 from itertools import islice
 from types import ModuleType
 from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+# What the current public call has warned of, since it may fit many models to the same columns.
+_already_said: ContextVar[set[str]] = ContextVar("already_said")
 
 
 class FormulaError(ValueError):
@@ -51,6 +55,10 @@ class NotApplicableError(TypeError, ValueError, AttributeError):
 
 def warn(message: str) -> None:
     """Warn from the line of the user's program that called into the package."""
+    said = _already_said.get(set())
+    if message in said:
+        return
+    said.add(message)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("regress."):
         frame, level = frame.f_back, level + 1
@@ -78,7 +86,7 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
 
 
 def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Answer a misspelt keyword with the ones that there are."""
+    """Answer a misspelt keyword with the ones that there are, and give each warning once."""
     code = function.__code__
     known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
@@ -86,7 +94,11 @@ def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments
     def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         if keywords:
             check_keywords(function.__name__, keywords, [name for name in known if name != "self"])
-        return function(*arguments, **keywords)
+        token = _already_said.set(_already_said.get(set()))
+        try:
+            return function(*arguments, **keywords)
+        finally:
+            _already_said.reset(token)
 
     return checked
 

@@ -7,7 +7,7 @@ from conftest import same, simulated
 
 from regress import DataError, compare, cross_validate, glm, lm, ridge, split
 
-LENIENT = {"new_levels": "average", "aliased": "zero"}
+LENIENT = {"new_levels": "average", "aliased": "minimum_norm"}
 FORMULAS = [
     "y ~ 1",
     "y ~ x * g",
@@ -155,7 +155,6 @@ def test_the_footer_reports_each_event(d):
         "Dropped for all models: 20 rows with missing values.",
         "Unseen levels were averaged in 1 row.",
         "Back-transformed to the scale of y: 'sqrt(y) ~ z'.",
-        "Aliased coefficients count as zero in 'y ~ x + I(-x)'.",
     ]
 
 

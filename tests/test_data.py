@@ -157,7 +157,7 @@ def test_bad_data_names_the_cause(d, formula, change, options, cause):
 
 
 def test_twin_levels_warn(d):
-    with pytest.warns(RegressWarning, match=r"\['A ', 'a'\]|\['a', 'A '\]"):
+    with pytest.warns(RegressWarning, match=r"\['A', 'a'\]|\['a', 'A'\]"):
         lm("y ~ g", d.assign(g=d.g.where(d.index > 5, "A ")))
 
 

@@ -20,6 +20,7 @@ FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 MODULES = [module.name for module in pkgutil.walk_packages(regress.__path__, "regress.")]
 LAYERS = [
     "errors",
+    "caching",
     "limits",
     "numerals",
     "blas",

@@ -37,7 +37,9 @@ def test_a_training_row_alone_predicts_to_its_fitted_value(d, term):
 def test_new_data_needs_only_the_terms_columns_in_any_storage(d):
     d["g"] = pd.Categorical(d.g, ["c", "a", "b"], ordered=True)
     fit = lm(
-        "y ~ g + I(g > 'c'):x + factor(k) + hit + I(w - mean(z)) + many - many", d, weights="z"
+        "y ~ C(g, poly) + I(g > 'c'):x + factor(k) + hit + I(w - mean(z)) + many - many",
+        d,
+        weights="z",
     )
     new = pd.DataFrame({"w": d.w, "hit": d.hit * 1, "k": d.k * 1.0, "x": d.x, "g": d.g.astype(str)})
     same(fit.predict(new), fit.fitted)
@@ -160,7 +162,7 @@ def test_a_loaded_fit_works_from_its_triangle_and_refuses_the_rest(d, tmp_path):
     [
         (lambda text: text[:200], "cut short"),
         (lambda text: "[1, 2]", "not a fit"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer"),
         (lambda text: text.replace('"triangle"', '"square"'), "damaged"),
     ],
 )

@@ -86,6 +86,10 @@ def bs(x: Array, knots: list[float], degree: int, intercept: bool) -> Value:
     return _piecewise(x, _b_splines(knots, degree, intercept), knots, degree)
 
 
+def is_beyond_knots(x: Array, knots: list[float], degree: int, intercept: bool) -> bool:
+    return bool(((x < knots[0]) | (x > knots[-1])).any())
+
+
 def ns(x: Array, knots: list[float], intercept: bool, natural: list[list[float]]) -> Value:
     # A natural spline goes on in a straight line.
     return _piecewise(x, _b_splines(knots, 3, intercept, np.array(natural)), knots, 1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from regress.design import version_1
 from regress.design.contrasts import contrast_named
 from regress.design.expressions import Expression, single
 from regress.design.functions import (
@@ -14,13 +15,14 @@ from regress.design.functions import (
     INFIX_OPERATORS,
     PREFIX_OPERATORS,
     Function,
-    r_name,
+    function_named,
+    function_names,
 )
 from regress.design.supplied import supplied_constant, supplied_function
 from regress.design.values import anything
 from regress.errors import did_you_mean
 from regress.formula.syntax import Node, quote_name
-from regress.frames.columns import logical
+from regress.frames.columns import Factor, logical
 from regress.frames.intake import read_column, widened
 
 _CONSTANTS = {"T": True, "F": False, "True": True, "False": False, "pi": np.pi, "np.pi": np.pi}
@@ -30,7 +32,11 @@ _SINGLE = Function(single, {"x": anything})
 class Scope:
     """The names that a formula may use. The caller's variables are never among them."""
 
-    def __init__(self, columns: Sequence[str], env: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, columns: Sequence[str], env: Mapping[str, Any] | None, is_version_1: bool = False
+    ) -> None:
+        self.is_version_1 = is_version_1
+        self.trims_text = not is_version_1
         self.columns = dict.fromkeys(columns)
         self.env = env or {}
         self.used_env: dict[str, Any] = {}
@@ -39,7 +45,7 @@ class Scope:
         if node.kind == "name":
             return self._name(node)
         if node.kind == "literal":
-            return _constant(node, node.value)
+            return self._trimmed(_constant(node, node.value))
         if node.kind == "parentheses":
             return self.bind(node.children[0])
         if node.kind == "call":
@@ -49,7 +55,21 @@ class Scope:
             return _branch(node, inputs, function=PREFIX_OPERATORS[node.value])
         if node.value[0] in ("&&", "||") or not set(node.value) <= set(INFIX_OPERATORS):
             raise node.error("write & and |, which work row by row, instead of && and ||.")
-        return _branch(node, inputs, operators=tuple(INFIX_OPERATORS[sign] for sign in node.value))
+        operators = version_1.OPERATORS if self.is_version_1 else INFIX_OPERATORS
+        return _branch(node, inputs, operators=tuple(operators[sign] for sign in node.value))
+
+    def _trimmed(self, text: Expression) -> Expression:
+        """Text loses its outer spaces, as the levels that it is matched to do."""
+        if isinstance(text.constant, Factor) and self.trims_text:
+            text.constant = text.constant.trimmed()
+        return text
+
+    def _verbatim(self, node: Node) -> Expression:
+        trims_text, self.trims_text = self.trims_text, False
+        try:
+            return self.bind(node)
+        finally:
+            self.trims_text = trims_text
 
     def _name(self, node: Node) -> Expression:
         name = node.value
@@ -57,7 +77,7 @@ class Scope:
             return Expression(node, column=name, varies=True)
         if name in self.env and not callable(self.env[name]):
             self.used_env[name] = supplied_constant(name, self.env[name])
-            return _constant(node, self.used_env[name])
+            return self._trimmed(_constant(node, self.used_env[name]))
         if name in _CONSTANTS:
             return _constant(node, _CONSTANTS[name])
         raise node.error(
@@ -68,22 +88,32 @@ class Scope:
         if callable(self.env.get(node.value)):
             self.used_env[node.value] = self.env[node.value]
             return supplied_function(self.env[node.value], node)
-        if r_name(node.value) not in FUNCTIONS:
-            hint = did_you_mean(node.value, [*FUNCTIONS, *self.env]) or " Pass your own with env=."
+        function = (version_1.function_named if self.is_version_1 else function_named)(node.value)
+        if function is None:
+            hint = (
+                did_you_mean(node.value, [*function_names(), *self.env])
+                or " Pass your own with env=."
+            )
             raise node.error(f"no function named {node.value!r}.{hint}")
-        return FUNCTIONS[r_name(node.value)]
+        return function
 
     def _call(self, node: Node, function: Function) -> Expression:
         given, extra = _match_arguments(node, function)
         inputs = [self.bind(given[name]) for name in function.inputs if name != "..."]
-        inputs += [self.bind(child) for _, child in extra]
+        is_own = callable(self.env.get(node.value))
+        inputs += [
+            self._verbatim(child)
+            if is_own and child.kind in ("literal", "name")
+            else self.bind(child)
+            for _, child in extra
+        ]
         settings: dict[str, tuple[Callable[[Any], Any], Expression]] = {}
         for name, convert in function.settings.items():
             if name in given:
                 # R names a contrast with a bare word, as in C(g, sum).
                 is_word = convert is contrast_named and given[name].kind == "name"
                 setting = _constant(given[name], given[name].value) if is_word else None
-                setting = setting or self.bind(given[name])
+                setting = setting or (self._verbatim if name == "sep" else self.bind)(given[name])
                 if setting.varies:
                     raise setting.node.error(
                         f"{node.value}() takes no further column: {name!r} must be a constant."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regress.design.contrasts import Contrast, Levels
+from regress.design.contrasts import Contrast, Levels, are_bins
 from regress.design.values import Basis
 from regress.design.variables import Frame
 from regress.errors import DataError, first_few, warn
@@ -118,7 +118,7 @@ class Census(NamedTuple):
             for label, shape in self.shapes.items()
         }
 
-    def check(self, scrutiny: Scrutiny) -> None:
+    def check(self, scrutiny: Scrutiny, contrasts: Collection[str]) -> None:
         if scrutiny is Scrutiny.NONE:
             return
         for label, tally in self.tallies().items():
@@ -131,6 +131,12 @@ class Census(NamedTuple):
             if tally.factor.kind == "text":
                 _check_text(label, names, self.complete)
             _warn_of_twins(label, names)
+            if _is_polynomial_by_default(tally.factor) and label not in contrasts:
+                warn(
+                    f"{label} is ordered, so as in R its coefficients .L, .Q and so on are trends "
+                    "across its levels, not differences between groups. For differences write "
+                    f"C({label}, treatment), and to keep the trends C({label}, poly)."
+                )
 
 
 def _levels(tally: Tally, chosen: Contrast | None) -> Levels:
@@ -139,11 +145,15 @@ def _levels(tally: Tally, chosen: Contrast | None) -> Levels:
     at = tally.in_order(unused=factor.kind == "logical")
     weights = tally.weights.take(at).tolist()
     total = sum(weights) or 1.0
-    default = Contrast("poly" if factor.kind == "ordered" else "treatment")
+    default = Contrast("poly" if _is_polynomial_by_default(factor) else "treatment")
     names = tuple([factor.levels[position] for position in at])
     return Levels(
         names, [weight / total for weight in weights], chosen or factor.contrast or default
     )
+
+
+def _is_polynomial_by_default(factor: Factor) -> bool:
+    return factor.kind == "ordered" and factor.contrast is None and not are_bins(factor.levels)
 
 
 def _within_limit(label: str, tally: Tally) -> Tally:
@@ -182,7 +192,7 @@ def _check_text(label: str, names: list[str], rows: int) -> None:
 def _warn_of_twins(label: str, names: list[str]) -> None:
     spellings = defaultdict(list)
     for name in names:
-        spellings[name.strip().casefold()].append(name)
+        spellings[name.casefold()].append(name)
     if len(spellings) < len(names):
         twins = first_few(group for group in spellings.values() if len(group) > 1)
-        warn(f"{label} has levels that differ only in case or outer spaces: {twins}.")
+        warn(f"{label} has levels that differ only in case: {twins}.")

@@ -1,11 +1,13 @@
 """How the levels of a factor become columns."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from regress.caching import cached_property
 from regress.design.values import word
 from regress.errors import DataError, FormulaError, did_you_mean, first_few
 from regress.frames.columns import Factor, code_type
@@ -13,6 +15,7 @@ from regress.matrix import Array
 
 KINDS = ("treatment", "sum", "helmert", "poly", "sas")
 _MOST_POLYNOMIAL_LEVELS = 95
+_PANDAS_INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
 
 
 class Contrast(NamedTuple):
@@ -29,6 +32,11 @@ def contrast_named(name: Any) -> Contrast:
     if kind not in KINDS:
         raise FormulaError(f"unknown contrast {text!r}; the choices are {', '.join(KINDS)}.")
     return Contrast(kind)
+
+
+def are_bins(levels: Sequence[str]) -> bool:
+    """Whether these came from `pd.cut` or `pd.qcut`, which order their bins as R does not."""
+    return all(map(_PANDAS_INTERVAL.fullmatch, levels))
 
 
 def position_of(level: str | int, names: list[str] | tuple[str, ...]) -> int:

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from regress.caching import cached_property
 from regress.design.census import Census, Scrutiny, Shape
 from regress.design.contrasts import KINDS, Contrast, Levels, contrast_named
 from regress.design.layout import Layout, code_terms
 from regress.design.values import Basis, missing_in, numbers
 from regress.design.variables import Frame, Variables
-from regress.errors import DataError, FormulaError, did_you_mean, first_few
+from regress.errors import DataError, FormulaError, did_you_mean, first_few, warn
 from regress.formula.parser import parse_expression
 from regress.formula.syntax import quote_name
 from regress.formula.terms import Terms
-from regress.frames.block import SAMPLE_ROWS, Block
+from regress.frames.block import SAMPLE_ROWS, WEIGHTS, Block
 from regress.frames.columns import Factor
 from regress.matrix import Array
 from regress.passes import Plan, Result, ask, glance, on_only, through, together
@@ -93,6 +94,7 @@ def learn_shapes(
     work: Callable[[dict[str, Shape]], Plan[Result]],
     scrutiny: Scrutiny = Scrutiny.FULL,
     watched: Collection[str] = (),
+    without_contrasts: Collection[str] = (),
 ) -> Plan[tuple[dict[str, Shape], Census, Result]]:
     """Find the levels of the factors and do `work` with them; its blocks are frames.
 
@@ -119,8 +121,13 @@ def learn_shapes(
         raise (yield from no_rows_error([variables], census.dropped))
     if not census.weights.total:
         raise DataError("every weight is zero, so there is nothing to fit.")
-    census.check(scrutiny)
-    shapes = census.frozen(_chosen(contrasts, census))
+    chosen = _chosen(contrasts, census)
+    census.check(scrutiny, [*chosen, *without_contrasts])
+    if census.dropped > census.complete and scrutiny is not Scrutiny.NONE:
+        yield from warn_of_dropped_rows(
+            [variables], census.dropped, census.dropped + census.complete
+        )
+    shapes = census.frozen(chosen)
     if found.get("work") is None or _level_names(guessed or {}) != _level_names(shapes):
         found["work"] = yield from on_frames(work(shapes))
     return shapes, census, found["work"]
@@ -155,6 +162,8 @@ def _chosen(contrasts: Mapping[str, str], census: Census) -> dict[str, Contrast]
 
 def _gaps(variables: list[Variables], block: Block) -> dict[str, int]:
     values = {label: v for each in variables for label, v in each.evaluate(block).items()}
+    if WEIGHTS in block.columns:
+        values["the weight"] = block.columns[WEIGHTS]
     return {label: int(np.count_nonzero(missing_in(value))) for label, value in values.items()}
 
 
@@ -165,11 +174,18 @@ def _add(left: dict[str, int], right: dict[str, int]) -> dict[str, int]:
 def no_rows_error(variables: list[Variables], rows: int) -> Plan[DataError]:
     if not rows:
         return DataError("there are no rows to fit: the data is empty, or none passes the subset.")
+    return DataError(
+        f"there are no complete rows: of {rows:,}, {(yield from _worst_gaps(variables))}. "
+        "Fill in the missing values, or do without those variables."
+    )
+
+
+def warn_of_dropped_rows(variables: list[Variables], dropped: int, rows: int) -> Plan[None]:
+    causes = yield from _worst_gaps(variables)
+    warn(f"{dropped:,} of the {rows:,} rows were dropped for missing values: {causes}.")
+
+
+def _worst_gaps(variables: list[Variables]) -> Plan[str]:
     gaps = yield from ask(partial(_gaps, variables), _add)
     worst = sorted(filter(gaps.get, gaps), key=lambda label: -gaps[label])[:5]
-    causes = ", ".join(f"{label} is missing in {gaps[label]:,}" for label in worst)
-    return DataError(
-        f"there are no complete rows: of {rows:,}, {causes or 'the weight is missing in all'}. "
-        "Fill in the missing values, or do without those variables; as in R, "
-        "one that the formula subtracts must leave the data too."
-    )
+    return ", ".join(f"{label} is missing in {gaps[label]:,}" for label in worst)

@@ -163,6 +163,19 @@ def is_taught(expression: Expression, states: States) -> bool:
     return request is not None and bool(request.merge or states[expression.node.text])
 
 
+def beyond_range(expression: Expression, block: Block, states: States) -> set[str]:
+    """The calls within an expression, such as of `bs`, that some row lies beyond the range of."""
+    if not (expression.learns and expression.varies):
+        return set()
+    found = {text for given in expression.inputs for text in beyond_range(given, block, states)}
+    function = expression.function
+    if function is not None and function.is_beyond is not None:
+        inputs = [evaluate(given, block, states) for given in expression.inputs]
+        if function.is_beyond(*_converted(function, inputs), **states[expression.node.text]):
+            found.add(expression.node.text)
+    return found
+
+
 def find_gaps(value: Value) -> Array | None:
     """The rows that are missing or infinite, or None if there are none."""
     if isinstance(value, Factor):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.design.contrasts import Contrast, position_of
+from regress.design.contrasts import Contrast, are_bins, position_of
+from regress.design.dates import in_units
 from regress.design.statistics import State, learn_moments
 from regress.design.values import numbers
 from regress.errors import DataError, FormulaError, first_few, warn
@@ -43,7 +44,13 @@ def learn_factor(
         if len(labels) != len(known):
             raise FormulaError(f"there are {len(labels)} labels for {len(known)} levels.")
         renamed = [known, labels]
-    return {"levels": levels, "renamed": renamed, "ordered": ordered}
+    state = {"levels": levels, "renamed": renamed, "ordered": ordered}
+    if ordered and levels is None and labels is None:
+        # A categorical's order must hold for new rows, however they store their labels.
+        kind = yield from glance(lambda inputs: getattr(inputs[0], "order", None))
+        if kind in ("given", "used"):
+            state["order"] = yield from _learn_levels()
+    return state
 
 
 def factor(
@@ -51,6 +58,7 @@ def factor(
     levels: list[str] | None = None,
     renamed: list[list[str]] | None = None,
     ordered: bool | None = None,
+    order: list[str] | None = None,
 ) -> Factor:
     made = as_factor(x)
     is_ordered = made.kind == "ordered" if ordered is None else ordered
@@ -62,7 +70,12 @@ def factor(
         known, labels = renamed
         made = made.led_by(known)
         made = labelled(made.codes, [*labels, *made.levels[len(known) :]], "factor")
-    return replace(made, kind="ordered" if is_ordered else "factor")
+    if order is not None:
+        made = made.led_by(order)
+        made.order = "extended" if (made.codes >= len(order)).any() else "used"
+    # Asking for an order asks for its contrasts, so they need no warning.
+    contrast = Contrast("poly") if ordered else None
+    return replace(made, kind="ordered" if is_ordered else "factor", contrast=contrast)
 
 
 def learn_relevel(in_memory: bool, ref: str | int) -> Plan[State]:
@@ -71,7 +84,7 @@ def learn_relevel(in_memory: bool, ref: str | int) -> Plan[State]:
 
 
 def relevel(x: Column, levels: list[str]) -> Factor:
-    if not isinstance(x, Factor) or x.kind == "ordered":
+    if not isinstance(x, Factor) or (x.kind == "ordered" and not are_bins(x.levels)):
         raise DataError("relevel() needs an unordered factor. Write factor(x, ordered = FALSE).")
     return replace(x.led_by(levels), kind="factor")
 
@@ -112,7 +125,10 @@ def with_contrast(
     base: str | int | None = None,
 ) -> Factor:
     made = factor(x)
-    contrast = contr or Contrast("poly" if made.kind == "ordered" and base is None else "treatment")
+    if contr is None and how_many is None and base is None:
+        return made
+    is_polynomial = made.kind == "ordered" and base is None and not are_bins(made.levels)
+    contrast = contr or Contrast("poly" if is_polynomial else "treatment")
     if base is not None and contrast.kind != "treatment":
         raise FormulaError("only treatment contrasts have a base level.")
     return replace(made, contrast=Contrast(contrast.kind, base or contrast.base, how_many))
@@ -124,7 +140,9 @@ def treatment(reference: str | int = 1) -> Contrast:
     return Contrast(base=reference)
 
 
-def learn_as_numeric(in_memory: bool) -> Plan[State]:
+def learn_as_numeric(in_memory: bool, units: str | None = None) -> Plan[State]:
+    if units is not None:
+        return {"units": units}
     kind = yield from glance(lambda inputs: getattr(inputs[0], "kind", "logical"))
     if kind == "logical":
         return {}
@@ -142,7 +160,9 @@ def learn_as_numeric(in_memory: bool) -> Plan[State]:
     return {}
 
 
-def as_numeric(x: Column, levels: list[str] | None = None) -> Array:
+def as_numeric(x: Column, levels: list[str] | None = None, units: str | None = None) -> Array:
+    if units is not None:
+        return in_units(numbers(x), units)
     if levels is not None:
         given = as_factor(x)
         codes = given.codes_in({name: at for at, name in enumerate(levels)}, len(levels))
@@ -155,8 +175,8 @@ def as_numeric(x: Column, levels: list[str] | None = None) -> Array:
     return numbers(x)
 
 
-def as_integer(x: Column, levels: list[str] | None = None) -> Array:
-    return np.asarray(np.trunc(as_numeric(x, levels)))
+def as_integer(x: Column, levels: list[str] | None = None, units: str | None = None) -> Array:
+    return np.asarray(np.trunc(as_numeric(x, levels, units)))
 
 
 def _parse(names: Any) -> Array:
@@ -210,7 +230,8 @@ def cut(
     codes[codes == len(points) - 1] = -1
     if labels is None:
         return np.where(codes < 0, np.nan, codes + 1.0)
-    return labelled(codes, labels, "ordered" if ordered else "factor")
+    bins = labelled(codes, labels, "factor")
+    return replace(bins, kind="ordered", contrast=Contrast("poly")) if ordered else bins
 
 
 def _interval_names(breaks: list[float], closed: bool, right: bool, digits: int) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from regress.design import bases, factors, operators, statistics
+from regress.design import bases, dates, factors, operators, statistics
 from regress.design.contrasts import contrast_named
 from regress.design.values import (
     anything,
@@ -23,6 +23,7 @@ from regress.design.values import (
     word,
     words,
 )
+from regress.errors import FormulaError
 
 # R's name for each argument, in R's order, with the conversion that its value goes through.
 Parameters = Mapping[str, Callable[[Any], Any]]
@@ -42,6 +43,8 @@ class Function(NamedTuple):
     # Whether learning on other rows could only shift and mix the columns, leaving the fit alone.
     keeps_span: bool = False
     takes_list: bool = False  # Whether the last input is a list of constants, as for %in%.
+    # From the inputs and the state, whether any row lies beyond where the function can be trusted.
+    is_beyond: Callable[..., bool] | None = None
 
 
 def _statistic(learn: statistics.Learner, name: str = "x", **settings: Any) -> Function:
@@ -69,7 +72,13 @@ def _factor(learn: statistics.Learner, **more: Any) -> Function:
 
 
 def _as_number(apply: Callable[..., Any]) -> Function:
-    return Function(apply, {"x": column}, learn=factors.learn_as_numeric, gives_missing=True)
+    return Function(
+        apply,
+        {"x": column},
+        {"units": dates.time_unit},
+        learn=factors.learn_as_numeric,
+        gives_missing=True,
+    )
 
 
 _KNOTS: Parameters = {"df": count, "knots": number_list}
@@ -117,7 +126,7 @@ FUNCTIONS: dict[str, Function] = {
     "is.na": Function(operators.is_na, {"x": anything}),
     "as.numeric": _as_number(factors.as_numeric),
     "as.integer": _as_number(factors.as_integer),
-    "as.Date": Function(operators.as_date, {"x": column}),
+    "as.Date": Function(dates.as_date, {"x": column}),
     "factor": _factor(factors.learn_factor, ordered=flag),
     "ordered": _factor(partial(factors.learn_factor, ordered=True)),
     "as.factor": Function(factors.factor, {"x": column}),
@@ -147,7 +156,12 @@ FUNCTIONS: dict[str, Function] = {
     "poly": Function(
         bases.poly, settings={"degree": count, "raw": flag}, learn=bases.learn_poly, keeps_span=True
     ),
-    "bs": Function(bases.bs, settings={**_KNOTS, "degree": count, **_ENDS}, learn=bases.learn_bs),
+    "bs": Function(
+        bases.bs,
+        settings={**_KNOTS, "degree": count, **_ENDS},
+        learn=bases.learn_bs,
+        is_beyond=bases.is_beyond_knots,
+    ),
     "ns": Function(bases.ns, settings={**_KNOTS, **_ENDS}, learn=bases.learn_ns),
     "cbind": Function(bases.cbind, {"...": anything}),
     "mean": _moment("mean"),
@@ -186,15 +200,55 @@ INFIX_OPERATORS = {
     },
 }
 
-_PREFIXES = ("splines::", "stats::", "base::", "np.", "numpy.")
-_NUMPY_NAMES = {"ceil": "ceiling", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"}
+
+def _axis(value: Any) -> int:
+    """NumPy's second argument is the axis, which a column has only one of."""
+    if number(value) not in (0, -1):
+        raise FormulaError("this is the axis. Give the degrees of freedom by name, as ddof = 1.")
+    return 0
+
+
+def _numpy_statistic(learn: statistics.Learner, required: int = 0, **settings: Any) -> Function:
+    return Function(statistics.frozen, {"a": numbers}, settings, required, learn, "statistic")
+
+
+_SAME_IN_NUMPY = ["log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "trunc"]
+_TRIGONOMETRY = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
+# These have NumPy's arguments and meaning, except that missing values are treated as elsewhere.
+NUMPY_FUNCTIONS: dict[str, Function] = {
+    **{name: FUNCTIONS[name] for name in [*_SAME_IN_NUMPY, *_TRIGONOMETRY]},
+    **{arc + name: FUNCTIONS[f"a{name}"] for name in _TRIGONOMETRY for arc in ("a", "arc")},
+    **{name: Function(getattr(np, name)) for name in ["log", "ceil", "square", "absolute"]},
+    **{
+        name: Function(getattr(np, name), {"x1": numbers, "x2": numbers})
+        for name in ["arctan2", "minimum", "maximum", "power"]
+    },
+    "clip": Function(np.clip, {"a": numbers, "a_min": numbers, "a_max": numbers}),
+    "round": Function(operators.numpy_round, {"a": numbers}, {"decimals": number}),
+    "where": FUNCTIONS["ifelse"],
+    "isnan": FUNCTIONS["is.na"],
+    "mean": _numpy_statistic(partial(statistics.learn_moment, "mean")),
+    "min": _numpy_statistic(partial(statistics.learn_moment, "lowest")),
+    "max": _numpy_statistic(partial(statistics.learn_moment, "highest")),
+    "median": _numpy_statistic(statistics.learn_median),
+    "var": _numpy_statistic(partial(statistics.learn_numpy_variance, 1), axis=_axis, ddof=number),
+    "std": _numpy_statistic(partial(statistics.learn_numpy_variance, 0.5), axis=_axis, ddof=number),
+    "quantile": _numpy_statistic(partial(statistics.learn_numpy_quantile, 1), 1, q=number_list),
+    "percentile": _numpy_statistic(partial(statistics.learn_numpy_quantile, 100), 1, q=number_list),
+}
+_BY_FULL_NAME = {f"np.{name}": function for name, function in NUMPY_FUNCTIONS.items()}
 
 
 def r_name(written: str) -> str:
-    """A function's name without its package, and R's name for one of NumPy's."""
-    for prefix in _PREFIXES:
-        if written.startswith(prefix):
-            name = written.removeprefix(prefix)
-            is_numpy = prefix.endswith(".")
-            return _NUMPY_NAMES.get(name, name.replace("arc", "a")) if is_numpy else name
-    return written
+    """A function's name without its R package, or with `np.` for either of NumPy's prefixes."""
+    for prefix in ("splines::", "stats::", "base::"):
+        written = written.removeprefix(prefix)
+    return f"np.{written.removeprefix('numpy.')}" if written.startswith("numpy.") else written
+
+
+def function_named(written: str) -> Function | None:
+    return FUNCTIONS.get(r_name(written)) or _BY_FULL_NAME.get(r_name(written))
+
+
+def function_names() -> list[str]:
+    return [*FUNCTIONS, *_BY_FULL_NAME]

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from regress.caching import cached_property
 from regress.design.census import Shape
 from regress.design.contrasts import Levels
 from regress.design.values import Basis

@@ -5,12 +5,12 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from regress.design.dates import parse_dates
 from regress.design.values import Value, missing_in, numbers, words
 from regress.errors import DataError, FormulaError, first_few
-from regress.frames.columns import Column, Days, Factor, Instants, as_factor, is_missing, logical
-from regress.frames.intake import read_column, widened
+from regress.frames.columns import Column, Days, Factor, as_factor, is_missing, logical
+from regress.frames.intake import read_column
 from regress.frames.levels import alphabetical
 from regress.limits import MAX_SEQUENCE
 from regress.matrix import Array
@@ -19,6 +19,10 @@ from regress.matrix import Array
 def power(base: Array, exponent: Array) -> Array:
     is_square = exponent.shape == (1,) and exponent[0] == 2
     return np.asarray(base * base if is_square else np.power(base, exponent))
+
+
+def numpy_round(x: Array, decimals: float = 0) -> Array:
+    return np.round(x, int(decimals))
 
 
 def log(x: Array, base: float | None = None) -> Array:
@@ -45,11 +49,26 @@ def extreme(pick: Any, skipping_pick: Any, *columns: Array, na_rm: bool = False)
 
 def compare(test: Callable[[Any, Any], Array], left: Column, right: Column) -> Factor:
     kinds = {side.kind if isinstance(side, Factor) else "number" for side in (left, right)}
+    if kinds in ({"ordered", "number"}, {"ordered", "logical"}):
+        _check_labels_are_numbers(*sorted([left, right], key=_is_labels))
     if "ordered" in kinds or kinds <= {"text", "factor"}:
         left, right = _ranks(as_factor(left), as_factor(right), test in (np.equal, np.not_equal))
     else:
         left, right = _like(left, right), _like(right, left)
     return logical(test(left, right), np.isnan(left) | np.isnan(right))
+
+
+def _check_labels_are_numbers(number: Column, ordered: Column) -> None:
+    """A number is matched to a label as text, and never stands for a label's position."""
+    labels = as_factor(ordered).levels
+    if not set(as_factor(number).present()) <= set(labels):
+        try:
+            _like(ordered, number)
+        except DataError:
+            raise DataError(
+                f"ordered labels such as {first_few(labels, 3)} cannot be compared with a number. "
+                "Compare them with a label in quotes, or their positions with as.numeric()."
+            ) from None
 
 
 def is_in(x: Column, table: Column) -> Factor:
@@ -117,26 +136,6 @@ def sequence(
     return steps if to is None else np.clip(steps, min(from_, to), max(from_, to))
 
 
-def as_date(x: Column) -> Array:
-    if not isinstance(x, Factor):
-        return np.asarray(np.floor(x)).view(Days)
-    return parse_dates(x)
-
-
-def parse_dates(text: Factor, needs_zone: bool = False) -> Array:
-    moments = pd.to_datetime(pd.Index(text.levels), format="ISO8601", utc=True, errors="coerce")
-    if moments.hasnans:
-        bad = [name for name, failed in zip(text.levels, moments.isna()) if failed]
-        raise DataError(f"{first_few(bad)} cannot be read as a date. Write it as 2024-12-31.")
-    if needs_zone and (naive := [name for name in text.levels if not pd.Timestamp(name).tzinfo]):
-        raise DataError(
-            f"{first_few(naive)} is ambiguous beside dates that have a time zone. Add its offset, "
-            "as in 2024-12-31T00:00+01:00, or take the zone off with .dt.tz_localize(None)."
-        )
-    days = np.asarray(widened(read_column("date", moments)))
-    return text.per_row(days, np.nan, np.float64).view(Days)
-
-
 def _is_labels(value: Column) -> bool:
     return isinstance(value, Factor) and value.kind != "logical"
 
@@ -146,7 +145,7 @@ def _like(value: Column, other: Column) -> Array:
     if not isinstance(value, Factor) or value.kind == "logical":
         return numbers(value)
     if isinstance(other, Days):
-        return np.asarray(parse_dates(value, isinstance(other, Instants)))
+        return np.asarray(parse_dates(value, getattr(other, "zone", None)))
     try:
         return value.per_row([float(name) for name in value.levels], np.nan, np.float64)
     except ValueError:

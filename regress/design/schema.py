@@ -1,11 +1,12 @@
 """The type that each column had at training, and the one check that all later rows pass."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from regress.design.operators import parse_dates
+from regress.design.dates import dates_in_utc, parse_dates
 from regress.design.values import numbers
 from regress.errors import DataError, first_few
 from regress.frames.block import Block
@@ -18,12 +19,14 @@ from regress.frames.columns import (
     Instants,
     Whole,
     as_factor,
+    in_zone,
     is_missing,
     logical,
 )
-from regress.passes import Plan, ask, glance
+from regress.frames.levels import Tally
+from regress.passes import Plan, ask, glance, together
 
-# For each column: its kind, then an ordered factor's levels, or "UTC" for dates with a time zone.
+# For each column: its kind, then an ordered factor's levels, or the time zone of zoned dates.
 Schema = dict[str, list[str]]
 _NUMBER_TYPES: dict[str, Any] = {
     "number": np.ndarray,
@@ -36,7 +39,7 @@ _KIND_OF_TYPE[Instants] = "date"
 _TIMES = {"date": "dates", "duration": "durations"}
 
 
-def learn_schema(names: list[str]) -> Plan[Schema]:
+def learn_schema(names: list[str], in_memory: bool) -> Plan[Schema]:
     def kinds(block: Block) -> Schema:
         found = {name: _kind(block.columns[name]) for name in names}
         return {name: kind for name, kind in found.items() if kind}
@@ -44,30 +47,71 @@ def learn_schema(names: list[str]) -> Plan[Schema]:
     schema = yield from glance(kinds)
     if len(schema) < len(names):  # Python objects that are all missing show no type.
         schema = yield from ask(kinds, lambda first, second: second | first)
+    ordered = [name for name, kind in schema.items() if kind[0] == "ordered"]
+    if ordered and not in_memory:  # Each file or partition may declare only some of the levels.
+        found = yield from together(
+            {name: ask(partial(_tally, name), Tally.merge) for name in ordered}
+        )
+        schema |= {name: ["ordered", *found[name].names(unused=True)] for name in ordered}
     return {name: schema.get(name, ["number"]) for name in names}
+
+
+def _tally(name: str, block: Block) -> Tally:
+    return Tally.of(as_factor(block.columns[name]).trimmed())
 
 
 def _kind(column: Column) -> list[str]:
     if isinstance(column, Factor):
-        return [column.kind, *(column.levels if column.kind == "ordered" else ())]
+        return [column.kind, *(column.trimmed().levels if column.kind == "ordered" else ())]
     is_blank = not len(column) or (math.isnan(column.item(0)) and is_missing(column).all())
-    return (
-        [] if is_blank else [_KIND_OF_TYPE[type(column)], *["UTC"] * isinstance(column, Instants)]
-    )
+    if is_blank:
+        return []
+    return ["date", column.zone] if isinstance(column, Instants) else [_KIND_OF_TYPE[type(column)]]
 
 
-def conform(block: Block, schema: Schema) -> Block:
-    """The block with each column as the kind that it was at training, however it is stored."""
+def conform(block: Block, schema: Schema, is_version_1: bool = False) -> Block:
+    """The block with each column as the kind that it was at training, however it is stored.
+
+    Fits saved in format version 1 kept the spaces around levels, and took naive times for UTC.
+    """
     changed = {}
-    for name, column in block.columns.items():
+    for name, stored in block.columns.items():
         if name in schema:
-            kind = schema[name][0]
+            column, kind = stored, schema[name][0]
+            if isinstance(column, Factor) and not is_version_1:
+                column = column.trimmed()
             found = column.kind if isinstance(column, Factor) else _KIND_OF_TYPE[type(column)]
-            if found != kind or kind == "ordered":
-                changed[name] = _convert(name, column, found, *schema[name])
+            if kind == "date":
+                column = _as_dates(name, column, found, is_version_1, *schema[name][1:])
+            elif found != kind or kind == "ordered":
+                column = _convert(name, column, found, *schema[name])
+            if column is not stored:
+                changed[name] = column
     if not changed:
         return block
     return Block(block.columns | changed, block.size, block.start, block.labels)
+
+
+def _as_dates(
+    name: str, column: Column, found: str, is_version_1: bool, zone: str | None = None
+) -> Column:
+    if found != "date" and is_missing(column).all():
+        return in_zone(np.full(len(column), np.nan), zone)
+    if isinstance(column, Factor) and found != "logical":
+        if is_version_1 and not zone:
+            return dates_in_utc(column, list(column.levels))
+        return parse_dates(column, zone)
+    if isinstance(column, Factor) or found != "date":
+        raise _mismatch(name, "date", _TIMES.get(found, "plain numbers"))
+    if isinstance(column, Instants) != bool(zone) and not (
+        is_version_1 or is_missing(column).all()
+    ):
+        had, has = ("with", "without") if zone else ("without", "with")
+        raise DataError(
+            f"column {name!r} held times {had} a time zone in the first training rows, but here "
+            f"it holds times {has} one. Make them agree, with .dt.tz_localize()."
+        )
+    return in_zone(column, zone)
 
 
 def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> Column:
@@ -81,8 +125,6 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
     if found in ("text", "factor", "ordered") and isinstance(column, Factor):
         if is_missing(column).all():
             column = np.full(len(column), np.nan)
-        elif kind == "date":
-            return parse_dates(column, needs_zone=bool(levels))
         elif found != "text" and (values := _numeric_levels(column)) is not None:
             column = values
         else:

@@ -68,6 +68,19 @@ def learn_moment(name: str, in_memory: bool, na_rm: bool = True) -> Plan[State]:
     return {"value": [getattr((yield from learn_moments()), name)]}
 
 
+def learn_numpy_variance(
+    power: float, in_memory: bool, axis: int = 0, ddof: float = 0
+) -> Plan[State]:
+    """The variance to a power. NumPy divides by n, where R divides by n - 1."""
+    moments = yield from learn_moments()
+    variance = moments.squares / (moments.size - ddof) if moments.size > ddof else float("nan")
+    return {"value": [variance**power]}
+
+
+def learn_numpy_quantile(whole: float, in_memory: bool, q: list[float]) -> Plan[State]:
+    return learn_quantile(in_memory, [share / whole for share in q])
+
+
 def learn_quantile(
     in_memory: bool, probs: list[float] | None = None, na_rm: bool = True, names: bool = True
 ) -> Plan[State]:

@@ -1,17 +1,20 @@
 """A formula's variables with their statistics frozen: from a block to its complete rows."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from regress.caching import cached_property
 from regress.design.binding import Scope, missing_column_hint
+from regress.design.clocks import check_times
 from regress.design.expressions import (
     Expression,
     States,
+    beyond_range,
     check_defined,
     evaluate,
     excused,
@@ -20,11 +23,11 @@ from regress.design.expressions import (
 )
 from regress.design.schema import Schema, conform, learn_schema
 from regress.design.values import Value
-from regress.errors import DataError
+from regress.errors import DataError, warn
 from regress.formula.syntax import Node
 from regress.frames.block import PART, WEIGHTS, Block, Rows
 from regress.matrix import Array, NotFinite
-from regress.passes import Pass, Plan, Result, adapted, through, together
+from regress.passes import Pass, Plan, Result, adapted, ask, through, together
 
 
 class Frame(NamedTuple):
@@ -71,12 +74,16 @@ class Variables:
     env: dict[str, Any]  # Only what the expressions use.
     schema: Schema
     states: States
+    is_version_1: bool = False  # Whether they keep the meaning that they had in that file format.
 
     @staticmethod
     def bind(
-        nodes: Iterable[Node], columns: Sequence[str], env: Mapping[str, Any] | None
+        nodes: Iterable[Node],
+        columns: Sequence[str],
+        env: Mapping[str, Any] | None,
+        is_version_1: bool = False,
     ) -> "Variables":
-        scope = Scope(columns, env)
+        scope = Scope(columns, env, is_version_1)
         expressions = {node.text: scope.bind(node) for node in nodes}
         for expression in expressions.values():
             if not expression.varies:
@@ -84,7 +91,7 @@ class Variables:
                     "this uses no column, so it cannot be a variable. "
                     "Values for each row belong in the data."
                 )
-        return Variables(expressions, scope.used_env, {}, {})
+        return Variables(expressions, scope.used_env, {}, {}, is_version_1)
 
     def columns(self, with_statistics: bool = True) -> list[str]:
         names = (name for e in self.expressions.values() for name in e.columns(with_statistics))
@@ -99,12 +106,43 @@ class Variables:
         return replace(self, expressions={label: self.expressions[label] for label in labels})
 
     def learned(self, in_memory: bool) -> Plan["Variables"]:
-        schema = yield from learn_schema(self.columns())
+        schema = yield from learn_schema(self.columns(), in_memory)
+        conformed = partial(conform, schema=schema)
+        yield from through(conformed, check_times(self.expressions.values(), schema))
         states: States = {}
         lessons = {k: learn(e, states, in_memory) for k, e in self.expressions.items() if e.learns}
         if lessons:
-            yield from through(partial(conform, schema=schema), together(lessons))
-        return Variables(self.expressions, self.env, schema, states)
+            yield from through(conformed, together(lessons))
+        learned = Variables(self.expressions, self.env, schema, states)
+        # Knots that were learned hold every training row, so only given ones need a look.
+        if any("boundary_knots" in each.settings for each in self._all_expressions()):
+            warn_beyond_range((yield from ask(learned.beyond_range, set.union)))
+        return learned
+
+    def _all_expressions(self) -> Iterator[Expression]:
+        waiting = [expression for expression in self.expressions.values() if expression.learns]
+        while waiting:
+            yield waiting[-1]
+            waiting += waiting.pop().children()
+
+    def calls_that_learn(self) -> list[Node]:
+        return [e.node for e in self._all_expressions() if e.function and e.function.learn]
+
+    def beyond_range(self, block: Block) -> set[str]:
+        """The calls, such as of `bs`, that some of these rows lie beyond the range of."""
+        if not self._has_range:
+            return set()
+        block = self.conform(block)
+        with np.errstate(all="ignore"):
+            found = [beyond_range(e, block, self.states) for e in self.expressions.values()]
+        return set().union(*found)
+
+    @cached_property
+    def _has_range(self) -> bool:
+        return any(each.function and each.function.is_beyond for each in self._all_expressions())
+
+    def conform(self, block: Block) -> Block:
+        return conform(block, self.schema, self.is_version_1)
 
     def open(self, rows: Rows) -> Rows:
         """New rows, with the columns that these variables need."""
@@ -115,12 +153,12 @@ class Variables:
         return rows.select(needed)
 
     def evaluate(self, block: Block) -> dict[str, Value]:
-        block = conform(block, self.schema)
+        block = self.conform(block)
         with np.errstate(all="ignore"):
             return {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
 
     def frame(self, block: Block, unsearched: Collection[str] = ()) -> Frame:
-        block = conform(block, self.schema)
+        block = self.conform(block)
         with np.errstate(all="ignore"):
             values = {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
             searched = [k for k in values if k not in unsearched] if unsearched else values
@@ -159,3 +197,11 @@ class Variables:
 
     def complete(self, block: Block) -> Array:
         return self.frame(block).mask()
+
+
+def warn_beyond_range(calls: set[str]) -> None:
+    for call in sorted(calls):
+        warn(
+            f"some rows lie beyond the boundary knots of {call}, where it can swing wildly. "
+            "ns() goes on in a straight line instead."
+        )

@@ -22,8 +22,8 @@ class Terms(NamedTuple):
     intercept: bool
     terms: list[Term]
     offsets: list[str]
-    # Includes the variables of removed terms: as in R, their missing values still drop rows.
     variables: dict[str, Node]
+    removed: list[Node]  # Variables that no term is left with. They are checked, but never read.
     dot: list[str]
     advice: list[str]
 
@@ -65,6 +65,8 @@ def expand(source: str, columns: Sequence[str]) -> Terms:
         for term in sorted(expanded, key=len)
         if offsets.isdisjoint(term)
     ]
+    used = {text for term in terms for text in term} | {variables[at].text for at in offsets}
+    used |= {response.text} if response else set()
     return Terms(
         source,
         f"{response.text if response else ''} ~ {predictors.text}",
@@ -72,7 +74,8 @@ def expand(source: str, columns: Sequence[str]) -> Terms:
         algebra.intercept,
         terms,
         [variables[number].text for number in sorted(offsets)],
-        algebra.variables,
+        {text: node for text, node in algebra.variables.items() if text in used},
+        [node for node in variables if node.text not in used],
         algebra.dot,
         algebra.advice,
     )
@@ -87,10 +90,9 @@ def update(old: Terms, change: str, names: Sequence[str] | None = None) -> Terms
         needs_parentheses = is_compound and response.kind in ("chain", "unary")
         left = _replace_dots(response, f"({left})" if needs_parentheses else left)
     changed = expand(f"{left} ~ {_replace_dots(predictors, f'({right})')}", [])
-    for node in changed.variables.values():  # A misspelt removal would otherwise go unnoticed.
+    for node in changed.removed:  # A misspelt removal would otherwise go unnoticed.
         if names is not None and node.kind == "name" and node.value not in names:
             raise node.error(f"no column named {node.value!r}.{did_you_mean(node.value, names)}")
-    # Read again as written out, so that a removed variable no longer drops rows.
     return expand(changed.written_out(), [])._replace(advice=changed.advice)
 
 

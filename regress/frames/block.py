@@ -11,6 +11,7 @@ import numpy as np
 from regress import blas
 from regress.errors import first_few
 from regress.frames.columns import Column
+from regress.frames.intake import library_of
 from regress.matrix import Array
 from regress.passes import Pass, Plan, Result, drive
 
@@ -45,6 +46,18 @@ class Rows(ABC):
     """Rows in memory, in a stream or on a cluster. Every method leaves `self` unchanged."""
 
     names: Sequence[str]
+    data: Any  # The user's own object.
+
+    @property
+    def names_for_dot(self) -> list[str]:
+        """The columns that `.` stands for. An index that pandas stored in a file is not one."""
+        schema = self.data.schema if library_of(self.data) == "pyarrow" else None
+        stored = (getattr(schema, "pandas_metadata", None) or {}).get("index_columns", [])
+        return [
+            name
+            for name in self.names
+            if name not in stored and not name.startswith(("__index_level_", "__null_dask_index_"))
+        ]
 
     @property
     @abstractmethod

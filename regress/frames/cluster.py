@@ -12,7 +12,7 @@ import pandas as pd
 from regress import blas
 from regress.frames.files import reading
 from regress.frames.stream import Reading, Stream
-from regress.frames.table import Table
+from regress.frames.table import Table, column_labels
 from regress.frames.threads import ThreadPool, progress
 
 _FAN_IN = 8
@@ -20,7 +20,7 @@ _FAN_IN = 8
 
 class DaskStream(Stream):
     def __init__(self, frame: Any) -> None:
-        super().__init__(frame, list(frame.columns))
+        super().__init__(frame, column_labels(frame))
 
     def fold_chunks(
         self, read: Callable[[int, Any], Reading], merge: Callable[..., Reading]

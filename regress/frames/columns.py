@@ -26,7 +26,30 @@ class Days(np.ndarray[Any, Any]):
 
 
 class Instants(Days):
-    """Dates that had a time zone, counted in UTC."""
+    """Dates that have a time zone. They are counted in UTC, and named on the zone's clock."""
+
+    zone: str
+
+    def __array_finalize__(self, source: object) -> None:
+        self.zone = getattr(source, "zone", "UTC")
+
+
+def in_zone(dates: Array, zone: str | None) -> Array:
+    if zone is None:
+        return dates.view(Days)
+    instants = dates.view(Instants)
+    instants.zone = zone
+    return instants
+
+
+def on_own_clock(days: Array) -> Array:
+    """Days since 1970-01-01 as a clock on the wall shows them, to the second."""
+    seconds = np.rint(np.asarray(days) * 86_400)
+    if isinstance(days, Instants):
+        moments = pd.DatetimeIndex(seconds.astype("datetime64[s]"), tz="UTC")
+        shown = moments.tz_convert(days.zone).tz_localize(None).to_numpy()
+        seconds = np.where(np.isnan(seconds), np.nan, shown.astype(np.int64))
+    return np.asarray(seconds / 86_400)
 
 
 class Durations(np.ndarray[Any, Any]):
@@ -73,6 +96,17 @@ class Factor:
         positions = {name: at for at, name in enumerate(known | dict.fromkeys(extra))}
         codes = self.codes_in(positions, -1)
         return replace(self, codes=codes, levels=tuple(positions), order="given")
+
+    def trimmed(self) -> "Factor":
+        """The same values, without the spaces around their levels."""
+        names = tuple(map(str.strip, self.levels))
+        if names == self.levels:
+            return self
+        trimmed = labelled(self.codes, names, self.kind, self.order)
+        # Levels that pandas sorted were put out of order by their spaces.
+        if self.kind == "factor" and list(self.levels) == sorted(self.levels):
+            return replace(trimmed.led_by(sorted(trimmed.levels)), order=self.order)
+        return trimmed
 
     def present(self) -> list[str]:
         return [self.levels[code] for code in np.unique(self.codes) if code >= 0]
@@ -134,7 +168,8 @@ def as_factor(column: Column) -> Factor:
         raise DataError(f"these numbers would make more than {MAX_COLUMNS:,} levels, the limit.")
     is_whole = isinstance(column, Whole)
     if isinstance(column, Days):
-        moments = np.datetime_as_string(np.rint(values * 86_400).astype("datetime64[s]"))
+        days = on_own_clock(in_zone(values, getattr(column, "zone", None)))
+        moments = np.datetime_as_string(np.rint(days * 86_400).astype("datetime64[s]"))
         names = [moment.replace("T", " ").removesuffix(" 00:00:00") for moment in moments.tolist()]
         return labelled(codes, names, "factor", "alphabetical")
     numbers = [int(v) if is_whole and v.is_integer() else v for v in values.tolist()]

@@ -23,7 +23,9 @@ def group_keys(argument: str, column: Column, block: Block, used: Array | None =
     missing = is_missing(column) if used is None else is_missing(column) & used
     if missing.any():
         raise DataError(f"{argument} is missing in {block.describe(missing)}; every row needs one.")
-    if not isinstance(column, Factor):
+    if isinstance(column, Factor):
+        column = column.trimmed()
+    else:
         check_exact(column)
         column = column + 0.0  # Adding zero turns -0.0 into 0.0.
     return keys_of(column) if used is None else keys_of(column)[used]

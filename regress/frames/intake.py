@@ -4,6 +4,8 @@ Numbers come out in their own storage type and are widened a block at a time, so
 frame is never copied whole.
 """
 
+import re
+from datetime import tzinfo
 from numbers import Number
 from typing import Any
 
@@ -14,15 +16,15 @@ from pandas.api.extensions import ExtensionArray
 from regress.errors import DataError
 from regress.frames.columns import (
     Column,
-    Days,
     Durations,
     Factor,
-    Instants,
     Whole,
     code_type,
+    in_zone,
     labelled,
     logical,
 )
+from regress.frames.levels import joined
 from regress.matrix import Array
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
@@ -69,7 +71,7 @@ def widened(column: Column) -> Column:
         return column.astype(np.float64).view(Whole)
     if column.dtype.kind == "M":
         days = _days(np.asarray(column) - np.datetime64(0, "D"))
-        return days.view(Instants if isinstance(column, Instants) else Days)
+        return in_zone(days, getattr(column, "zone", None))
     return _days(column).view(Durations) if column.dtype.kind == "m" else column.astype(np.float64)
 
 
@@ -86,6 +88,7 @@ def _from_numpy(values: Array) -> Column:
         raise TypeError(f"it has shape {values.shape}")
     if isinstance(values, np.ma.MaskedArray):
         return _from_list(values.tolist())
+    values = np.asarray(values)  # A memory map, for one, is a subclass.
     if values.dtype.kind in "fiuMm":
         return values
     if values.dtype.kind == "b":
@@ -123,12 +126,28 @@ def _from_objects(values: Array) -> Column:
     if kind == "boolean":
         return logical(np.where(missing, False, values).astype(bool), missing)
     if kind in ("date", "datetime", "datetime64"):
-        moments = pd.to_datetime(values, utc=True).array
-        is_zoned = getattr(values[~missing][0], "tzinfo", None) is not None
-        return _from_pandas(moments if is_zoned else moments.tz_convert(None))
+        zones = {_zone_name(getattr(value, "tzinfo", None)) for value in values[~missing]}
+        if None in zones and len(zones) > 1:
+            raise TypeError("some of its times have a time zone and some do not")
+        moments = np.asarray(pd.to_datetime(values, utc=True).tz_convert(None))
+        return _zoned(moments, zones.pop() if len(zones) == 1 else "UTC")
     if kind in ("timedelta", "timedelta64"):
         return _from_pandas(pd.to_timedelta(values).array)
     raise TypeError(f"it holds {kind} values")
+
+
+def _zone_name(zone: tzinfo | None) -> str | None:
+    """A name under which pandas finds the zone again."""
+    if zone is None:
+        return None
+    if (offset := zone.utcoffset(None)) is not None:
+        minutes = int(offset.total_seconds()) // 60
+        return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02d}:{abs(minutes) % 60:02d}"
+    return re.sub(r"tzfile\('(.*)'\)", r"dateutil/\1", str(zone))
+
+
+def _zoned(moments: Array, zone: str | None) -> Array:
+    return moments if zone is None else in_zone(moments, zone)
 
 
 def _from_pandas(values: Any) -> Column:
@@ -138,7 +157,7 @@ def _from_pandas(values: Any) -> Column:
     if isinstance(values, pd.arrays.ArrowExtensionArray):
         return _from_arrow(values.__arrow_array__())
     if isinstance(values.dtype, pd.DatetimeTZDtype):
-        return np.asarray(values.tz_convert(None)).view(Instants)
+        return _zoned(np.asarray(values.tz_convert(None)), _zone_name(values.tz))
     if isinstance(values, pd.arrays.PeriodArray):
         values = values.to_timestamp()
     if isinstance(values, pd.arrays.BooleanArray):
@@ -152,23 +171,36 @@ def _from_pandas(values: Any) -> Column:
 def _from_arrow(values: Any) -> Column:
     import pyarrow as pa
 
-    kind, order = "text", "alphabetical"
     if pa.types.is_dictionary(values.type):
-        kind, order = "ordered" if values.type.ordered else "factor", "given"
-    elif "string" in str(values.type) and not pa.types.is_nested(values.type):
-        values = values.dictionary_encode()
-    else:
-        return _nullable(
-            values.to_numpy(zero_copy_only=False),
-            pa.types.is_integer(values.type),
-            getattr(values.type, "tz", None),
-        )
-    if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    if values.dictionary.null_count:
-        return _from_arrow(values.dictionary_decode())
-    codes = values.indices.cast(pa.int32()).fill_null(-1) if values.null_count else values.indices
-    return labelled(codes.to_numpy(), values.dictionary.to_pylist(), kind, order)
+        kind = "ordered" if values.type.ordered else "factor"
+        chunks = getattr(values, "chunks", [values]) or [pa.array([], values.type)]
+        return joined([_from_dictionary(chunk, kind, "given") for chunk in chunks])
+    if "string" in str(values.type) and not pa.types.is_nested(values.type):
+        if not len(values):
+            return labelled(np.empty(0, np.int8), [], "text", "alphabetical")
+        if str(values.type) == "string_view":
+            values = values.cast(pa.large_string())
+        coded = values.dictionary_encode()
+        if isinstance(coded, pa.ChunkedArray):
+            coded = coded.chunk(0) if coded.num_chunks == 1 else coded.combine_chunks()
+        return _from_dictionary(coded, "text", "alphabetical")
+    return _nullable(
+        values.to_numpy(zero_copy_only=False),
+        pa.types.is_integer(values.type),
+        getattr(values.type, "tz", None),
+    )
+
+
+def _from_dictionary(values: Any, kind: str, order: str) -> Factor:
+    import pyarrow as pa
+
+    indices, levels = values.indices, values.dictionary.to_pylist()
+    codes = (indices.cast(pa.int32()).fill_null(-1) if indices.null_count else indices).to_numpy()
+    if values.dictionary.null_count or pa.types.is_floating(values.dictionary.type):
+        is_level = ~pd.isna(np.array(levels, dtype=object))
+        codes = np.append(np.where(is_level, np.cumsum(is_level) - 1, -1), -1)[codes]
+        levels = [level for level, is_kept in zip(levels, is_level) if is_kept]
+    return labelled(codes, levels, kind, order)
 
 
 def _from_polars(values: Any) -> Column:
@@ -200,7 +232,7 @@ def _physical(values: Any) -> Array:
 def _nullable(values: Array, is_integer: bool, zone: str | None) -> Column:
     """Arrow and polars hand over integers as floats when some are missing, and drop zones."""
     if zone:
-        return values.view(Instants)
+        return in_zone(values, zone)
     if is_integer and values.dtype.kind == "f":
         return values.astype(np.float64, copy=False).view(Whole)
     return _from_numpy(values)

@@ -1,12 +1,17 @@
 """Counting a factor's levels across blocks, and putting them in R's order."""
 
+import heapq
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from regress.errors import DataError, first_few
 from regress.frames.columns import Factor
 from regress.matrix import Array
 
@@ -35,12 +40,58 @@ def alphabetical(text: str) -> tuple[Any, ...]:
     return letters, accents, [character.isupper() for character in text], text
 
 
+def merged_order(
+    names: Collection[str], pairs: Collection[tuple[str, str]], is_ordered: bool
+) -> list[str]:
+    """One order for levels that files or partitions declare differently.
+
+    Each pair is two levels that some of them list side by side. Where the pairs leave a choice or
+    disagree, unordered levels are sorted as pandas sorts them, so the result does not depend on
+    how the rows were divided.
+    """
+    numbers = pd.to_numeric(np.array(list(names), dtype=object), errors="coerce")
+    is_numeric = not np.isnan(numbers).any()
+    key: Callable[[str], float | str] = float if is_numeric else str
+    followers, waiting_for = defaultdict(list), Counter(later for _, later in pairs)
+    for earlier, later in pairs:
+        followers[earlier].append(later)
+    ready = sorted((key(name), name) for name in names if not waiting_for[name])
+    order, is_certain = [], True
+    while ready:
+        is_certain &= len(ready) == 1
+        order.append(heapq.heappop(ready)[1])
+        for later in followers[order[-1]]:
+            waiting_for[later] -= 1
+            if not waiting_for[later]:
+                heapq.heappush(ready, (key(later), later))
+    is_certain |= is_numeric and order == sorted(order, key=key)
+    if is_ordered and not (is_certain and len(order) == len(names)):
+        raise DataError(
+            f"the ordered levels {first_few(sorted(names), 8)} differ between files or partitions "
+            "in a way that gives them no single order. Give every part the same list of levels."
+        )
+    return order if len(order) == len(names) else sorted(names, key=key)
+
+
+def joined(factors: Sequence[Factor]) -> Factor:
+    """The rows of several factors, one after another."""
+    if len(factors) == 1:
+        return factors[0]
+    if len(lists := {factor.levels for factor in factors}) > 1:
+        pairs = {pair for levels in lists for pair in pairwise(levels)}
+        order = merged_order(set().union(*lists), pairs, factors[0].kind == "ordered")
+        factors = [factor.led_by(order) for factor in factors]
+    return replace(factors[0], codes=np.concatenate([factor.codes for factor in factors]))
+
+
 class Tally(NamedTuple):
     """How many rows, and how much weight, each level has."""
 
     factor: Factor  # Without its rows: the levels, and how to order and code them.
     counts: Array
     weights: Array
+    # Once blocks have declared different levels, those that any of them lists side by side.
+    pairs: frozenset[tuple[str, str]] | None = None
 
     @staticmethod
     def of(factor: Factor, weights: Array | None = None) -> "Tally":
@@ -55,10 +106,11 @@ class Tally(NamedTuple):
         return Tally(factor[_NO_ROWS], counts, mass)
 
     def merge(self, other: "Tally") -> "Tally":
-        if self.factor.levels == other.factor.levels:
-            return Tally(self.factor, self.counts + other.counts, self.weights + other.weights)
-        if not self.factor.levels:
-            return other
+        if (self.factor.levels, self.pairs) == (other.factor.levels, other.pairs):
+            counts, weights = self.counts + other.counts, self.weights + other.weights
+            return Tally(self.factor, counts, weights, self.pairs)
+        if not (self.factor.levels and other.factor.levels):
+            return self if self.factor.levels else other
         factor = replace(
             self.factor, levels=tuple(dict.fromkeys(self.factor.levels + other.factor.levels))
         )
@@ -69,7 +121,12 @@ class Tally(NamedTuple):
         counts, weights = np.pad(self.counts, padding), np.pad(self.weights.astype(float), padding)
         counts[at] += other.counts
         weights[at] += other.weights
-        return Tally(factor, counts, weights)
+        return Tally(factor, counts, weights, self._declared_pairs() | other._declared_pairs())
+
+    def _declared_pairs(self) -> frozenset[tuple[str, str]]:
+        if self.factor.order in ("alphabetical", "numeric"):
+            return frozenset()
+        return frozenset(pairwise(self.factor.levels)) if self.pairs is None else self.pairs
 
     def in_order(self, unused: bool = False) -> list[int]:
         """The positions of the levels that occur, or with `unused` of all declared, in order."""
@@ -77,7 +134,11 @@ class Tally(NamedTuple):
         keep_all = unused and order == "given"
         used = [at for at, count in enumerate(self.counts.tolist()) if count or keep_all]
         if order not in ("alphabetical", "numeric"):
-            return used
+            if self.pairs is None:
+                return used
+            merged = merged_order(levels, self.pairs, self.factor.kind == "ordered")
+            ranks = {name: rank for rank, name in enumerate(merged)}
+            return sorted(used, key=lambda at: ranks[levels[at]])
         key: Any = float if order == "numeric" else alphabetical
         return sorted(used, key=lambda at: key(levels[at]))
 

@@ -11,9 +11,11 @@ import pandas as pd
 
 from regress import blas
 from regress.errors import DataError, did_you_mean, first_few
-from regress.frames.block import SAMPLE_ROWS, Block, Rows, block_rows
-from regress.frames.columns import Column
+from regress.frames.block import SAMPLE_ROWS, WEIGHTS, Block, Rows, block_rows
+from regress.frames.columns import Column, Factor
+from regress.frames.fingerprints import Fingerprints
 from regress.frames.intake import labels_of, library_of, read_column, widened
+from regress.frames.levels import Tally
 from regress.frames.threads import fold_in_threads, map_in_threads
 from regress.matrix import Array
 from regress.passes import Pass, Result
@@ -38,11 +40,7 @@ class Table(Rows):
             is_named_row = isinstance(data, pd.Series) and data.name is not None
             self.given_index = pd.Index([data.name]) if is_named_row else _shared_index(self.data)
         elif isinstance(data, pd.DataFrame):
-            labels, self.full_size, self.given_index = (
-                labels_of(data.columns),
-                len(data),
-                data.index,
-            )
+            labels, self.full_size, self.given_index = column_labels(data), len(data), data.index
         elif library_of(data) == "pyarrow" and hasattr(data, "column_names"):
             labels, self.full_size = data.column_names, len(data)
         elif library_of(data) == "polars" and hasattr(data, "columns"):
@@ -58,6 +56,7 @@ class Table(Rows):
         self.columns: dict[str, Column] = {}
         self.added: dict[str, Column] = {}
         self.kept: Array | None = None
+        self.fingerprints: Fingerprints | None = None  # Shared by all tables derived from this one.
 
     @property
     def size(self) -> int:
@@ -74,12 +73,18 @@ class Table(Rows):
 
     def snapshot(self) -> None:
         """Make a newly opened table safe from later edits to the user's object."""
+        if self.full_size > _SMALL_ROWS:
+            self.fingerprints = Fingerprints()
         if isinstance(self.data, pd.DataFrame):
             self.data = self.data.copy(deep=not _COPY_ON_WRITE)
         elif isinstance(self.data, dict):
             self.data = {name: copy.copy(values) for name, values in self.data.items()}
         elif library_of(self.data) == "polars":
             self.data = self.data.clone()
+
+    def check_unchanged(self) -> None:
+        if self.fingerprints is not None:
+            self.fingerprints.check()
 
     def raw(self, name: str) -> Any:
         if name not in self.positions:
@@ -155,6 +160,45 @@ class Table(Rows):
         rows = slice(start, stop) if self.kept is None else self.kept[start:stop]
         return self._block(rows, start, min(stop, self.size) - start)
 
+    def record(self, names: Sequence[str]) -> dict[str, Any]:
+        """These columns of these rows and no others, in plain pandas and NumPy objects."""
+        weights = self.added.get(WEIGHTS)
+        return {
+            "frame": self.to_pandas(list(dict.fromkeys(names))),
+            "has_index": self.given_index is not None,
+            "weights": weights if weights is None or self.kept is None else weights[self.kept],
+            "kept": self.kept,
+            "full_size": self.full_size,
+        }
+
+    @staticmethod
+    def restore(record: Mapping[str, Any]) -> "Table":
+        frame, kept = record["frame"], record["kept"]
+        if kept is not None:  # The rows go back to their positions, with filler between them.
+            places = np.zeros(record["full_size"], np.intp)
+            places[kept] = np.arange(len(kept))
+            frame = frame.take(places)
+        table = Table(frame)._with(kept=kept)
+        if not record["has_index"]:
+            table.given_index = None
+        return table if record["weights"] is None else table.with_values(WEIGHTS, record["weights"])
+
+    def with_results(self, results: Mapping[str, Array]) -> Any:
+        """The user's own kind of frame with these columns added; a dict gives a pandas frame."""
+        data = self.data
+        if library_of(data) == "polars":
+            import polars as pl
+
+            return data.with_columns(pl.Series(k, v, nan_to_null=True) for k, v in results.items())
+        if library_of(data) == "pyarrow":
+            import pyarrow as pa
+
+            data = data.select([at for at, name in enumerate(self.names) if name not in results])
+            for name, values in results.items():
+                data = data.append_column(name, pa.array(values, from_pandas=True))
+            return data
+        return (self.to_pandas(self.names) if isinstance(data, dict) else data).assign(**results)
+
     def to_pandas(self, names: Sequence[str], more: Mapping[str, Array] = {}) -> pd.DataFrame:
         """These columns as the user stored them, and some more."""
         columns = {name: _as_pandas(self.raw(name)) for name in names}
@@ -166,13 +210,25 @@ class Table(Rows):
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
     ) -> Result:
         step = block_rows(width)
+        unrecorded = self.fingerprints.claim(self.columns) if self.fingerprints else {}
+
+        def work_from(start: int) -> Result:
+            if self.fingerprints and unrecorded:
+                stored = slice(self._stored_position(start), self._stored_position(start + step))
+                self.fingerprints.record(unrecorded, stored)
+            return work(self.block(start, start + step))
+
         if self.size <= step:
             with self.using_cores():
-                return work(self.block(0, step))
+                return work_from(0)
         starts = range(0, self.size, step)
-        return fold_in_threads(
-            lambda at: work(self.block(at, at + step)), merge, starts, len(starts)
-        )
+        return fold_in_threads(work_from, merge, starts, len(starts))
+
+    def _stored_position(self, row: int) -> int:
+        """Where a block that starts at this row starts, so that the blocks cover all the data."""
+        if row and row >= self.size:
+            return self.full_size
+        return row if self.kept is None or not row else int(self.kept[row])
 
     def _sample(self) -> Block:
         if self.size <= _SAMPLED_FROM:
@@ -202,6 +258,16 @@ class Table(Rows):
         return changed
 
 
+def column_labels(frame: Any) -> list[Any]:
+    """The labels of the columns of a pandas or Dask frame."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise DataError(
+            "the columns are a MultiIndex, which a formula cannot name. Flatten them first, as in "
+            'data.columns = ["_".join(map(str, label)) for label in data.columns].'
+        )
+    return labels_of(frame.columns)
+
+
 def check_unique(name: str, names: Sequence[str], distinct: int) -> None:
     if distinct < len(names) and Counter(names)[name] > 1:
         raise DataError(
@@ -215,12 +281,22 @@ def _is_coded(values: Any) -> bool:
 
 
 def _as_pandas(values: Any) -> Any:
-    if library_of(values) == "pyarrow":
-        values = values.to_pandas()
-    elif library_of(values) == "polars":
-        values = values.to_numpy()
+    if library_of(values) in ("pyarrow", "polars"):
+        column = read_column("", values)
+        if isinstance(column, Factor) and column.kind in ("factor", "ordered"):
+            column = column.led_by(Tally.of(column).names(unused=True))
+            levels = pd.Index(column.levels)
+            return pd.Categorical.from_codes(column.codes, levels, column.kind == "ordered")
+        if zone := getattr(column, "zone", None):
+            return pd.DatetimeIndex(np.asarray(column), tz="UTC").tz_convert(zone).array
+        values = values.to_pandas() if library_of(values) == "pyarrow" else _numpy(values, column)
     is_ready = isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray)
     return values if is_ready else pd.Series(values, copy=False).array
+
+
+def _numpy(series: Any, column: Column) -> Array:
+    """polars cannot give its widest integers to NumPy."""
+    return np.asarray(column if series.dtype.is_numeric() else series.to_numpy())
 
 
 def _columns_of(mapping: Any) -> dict[Any, Any]:

@@ -42,7 +42,7 @@ def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
     tests = _after_the_rest(fit) if type == 2 else _on_marginal_means(fit)
     names, (losses, df) = list(tests), np.reshape(list(tests.values()), (-1, 2)).T
     if isinstance(fit, GeneralizedFit):
-        statistic = losses / fit.dispersion
+        statistic = losses / fit.trusted_dispersion
         heading = "LR Chisq" if type == 2 else "Chisq"
         columns = {
             heading: statistic,
@@ -77,7 +77,11 @@ def drop1(fit: Fit, k: float = 2) -> pd.DataFrame:
         columns["F value"], columns["Pr(>F)"] = _f_tests(fit, losses, df)
         return pd.DataFrame(columns, index=index)
     is_gaussian = fit.likelihood.family_name == "gaussian"
-    scaled = fit.nobs * np.log(deviances / fit.deviance) if is_gaussian else losses / fit.dispersion
+    scaled = (
+        fit.nobs * np.log(deviances / fit.deviance)
+        if is_gaussian
+        else losses / fit.trusted_dispersion
+    )
     aic = fit.aic + np.nan_to_num(scaled) + k * ranks - 2 * fit.rank
     columns = {"Df": df, "Deviance": deviances, "AIC": aic}
     columns["scaled dev." if fit.estimates_dispersion else "LRT"] = scaled + 0 * df
@@ -147,7 +151,7 @@ def _refuse_aliased(fit: ClassicalFit, what: str) -> None:
 
 def _f_tests(fit: ClassicalFit, losses: Array, df: Array) -> tuple[Array, Array]:
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = np.where(abs(df) > 0, losses / df / np.float64(fit.dispersion), _NAN)
+        values = np.where(abs(df) > 0, losses / df / np.float64(fit.trusted_dispersion), _NAN)
     values[values < 0] = _NAN
     return values, scipy.special.fdtrc(abs(df), fit.df_residual, values)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from regress.errors import DataError, NotApplicableError, did_you_mean
 from regress.frames.block import Block
-from regress.frames.columns import Column, Days, Factor, as_factor, is_missing
+from regress.frames.columns import Column, Days, Factor, as_factor, in_zone, is_missing
 from regress.frames.levels import Tally
 from regress.matrix import Array
 from regress.models.predictor import Request
@@ -29,10 +29,12 @@ def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) ->
     if x not in needed:
         raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
     table = fit.used_rows("plot_fit()").select([*needed, *[by] * (by is not None)])  # type: ignore[list-item]
-    columns = table.block(0, table.size).columns
+    columns = fit.design.variables.conform(table.block(0, table.size)).columns
     y, weights = fit.per_row("plot_fit()", fit.observed)[1]
     positions, ticks = _positions(columns[x])
-    groups, names = _positions(as_factor(columns[by])) if by else (np.zeros(table.size), [""])
+    groups, names = (
+        _positions(as_factor(columns[by]).trimmed()) if by else (np.zeros(table.size), [""])
+    )
     if len(names) > _MOST_CURVES:
         raise DataError(f"by= takes a column of at most {_MOST_CURVES} values; {by} has more.")
     typical = {name: _typical(columns[name]) for name in needed if name not in (x, by)}
@@ -49,11 +51,16 @@ def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) ->
         if ticks:
             given[x] = columns[x][rows[np.unique(own, return_index=True)[1]]]
         else:
-            given[x] = grid.view(Days) if isinstance(columns[x], Days) else grid
+            given[x] = (
+                in_zone(grid, getattr(columns[x], "zone", None))
+                if isinstance(columns[x], Days)
+                else grid
+            )
         means = _binned(own, y[rows], weights[rows], bins) if bins else None
         curves.append(Curve(name, own, y[rows], grid, _band(fit, given, len(grid)), means))
+    zone = getattr(columns[x], "zone", "UTC") if isinstance(columns[x], Days) else None
     labels = x, fit.design.response_label, by
-    return draw_fit(curves, *labels, ticks, isinstance(columns[x], Days), list(typical), ax)
+    return draw_fit(curves, *labels, ticks, zone, list(typical), ax)
 
 
 def _positions(column: Column) -> tuple[Array, list[str]]:

@@ -4,18 +4,19 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from regress.caching import cached_property
 from regress.design.census import Scrutiny
 from regress.design.design import Design
-from regress.design.variables import Frame
+from regress.design.variables import Frame, warn_beyond_range
 from regress.errors import DataError, NotApplicableError, check_choice, checks_keywords, warn
-from regress.formula.parser import formula_text
+from regress.formula.parser import formula_text, parse_formula
 from regress.formula.terms import Terms, update
 from regress.frames.block import Block, Rows
 from regress.frames.sources import in_memory, open_rows
@@ -134,20 +135,16 @@ class Fit(Printout, ABC):
 
         `interval` is "confidence" or "prediction". `new_levels` says what a level unseen in
         training gives: "error", "average" or "missing". `aliased` says what a row gives that a
-        collinear fit cannot determine: "missing", or R's "zero". `type="link"` gives a `glm`'s
+        collinear fit cannot determine: "missing", "minimum_norm" or R's "zero".
+        `type="link"` gives a `glm`'s
         linear predictor. Lazy data gives a lazy result.
 
         >>> fit.predict({"livingArea": 2000, "heating": "electric"}, interval="prediction").round()
                 fit      lwr       upr
         0  228339.0  93595.0  363083.0
         """
-        check_choice("interval", interval, (None, "confidence", "prediction"))
-        check_choice("new_levels", new_levels, ("error", "average", "missing"))
-        check_choice("aliased", aliased, ("missing", "zero"))
-        check_choice("type", type, ("response", "link"))
         names = ["fit", "lwr", "upr"] if interval else ["fit"]
-        margin = self.margin(interval, check_level(level)) if interval else None
-        request = Request(margin, new_levels, aliased, type)
+        request = self._request(interval, level, new_levels, aliased, type)
         if data is None:
             rows: Rows = self.used_rows("predict() without data")
         else:
@@ -159,6 +156,16 @@ class Fit(Printout, ABC):
         if interval:
             return pd.DataFrame(values.T, index=rows.index, columns=names, copy=False)
         return pd.Series(values[0], index=rows.index, name="fit", copy=False)
+
+    def _request(
+        self, interval: str | None, level: float, new_levels: str, aliased: str, type: str
+    ) -> Request:
+        check_choice("interval", interval, (None, "confidence", "prediction"))
+        check_choice("new_levels", new_levels, ("error", "average", "missing"))
+        check_choice("aliased", aliased, ("missing", "minimum_norm", "zero"))
+        check_choice("type", type, ("response", "link"))
+        margin = self.margin(interval, check_level(level)) if interval else None
+        return Request(margin, new_levels, aliased, type)
 
     @checks_keywords
     def update(self, formula: Any = "~ .", data: Any = None) -> Self:
@@ -175,7 +182,11 @@ class Fit(Printout, ABC):
         terms = update(self.design.terms, formula_text(formula), known)
         for advice in terms.advice:
             warn(advice)
-        spec = self.spec.with_terms(terms)
+        spec, change = self.spec.with_terms(terms), formula_text(formula)
+        if spec.history is not None:
+            keeps_terms = any(node.text == "." for node in parse_formula(change).predictors.walk())
+            history = spec.history.then({"formula": change}, terms) if keeps_terms else None
+            spec = replace(spec, history=history)
         if data is not None:
             spec.check_portable("update(data=...)")
             refitted: Self = spec.fit(data)
@@ -187,7 +198,7 @@ class Fit(Printout, ABC):
 
         >>> fit.save(folder / "fit.json")
         """
-        storage.write(path, self.spec, self.design, self.dropped, self.record())
+        storage.write(path, storage.record_of(self.spec, self.design, self.dropped, self.record()))
 
     @checks_keywords
     def plot_fit(
@@ -206,14 +217,42 @@ class Fit(Printout, ABC):
         """A row for each coefficient, under broom's headings."""
         return pd.DataFrame({"term": self.design.layout.names, "estimate": self.coef.to_numpy()})
 
-    def augment(self) -> pd.DataFrame:
-        """The formula's columns on the rows used, then what the fit says of each row.
+    @checks_keywords
+    def augment(
+        self,
+        data: Any = None,
+        *,
+        interval: str | None = None,
+        level: float = 0.95,
+        new_levels: str = "error",
+        aliased: str = "missing",
+        type: str = "response",
+    ) -> Any:
+        """The rows of `data` with all their columns, and beside them `.fitted`.
 
+        The options are those of `predict`, and an interval adds `.lower` and `.upper`. The result
+        is the same kind of frame as `data`, lazy or not. Without `data`, it has the formula's
+        columns on the rows used, then what the fit says of each row.
+
+        >>> list(fit.augment(houses[["livingArea", "heating", "age"]]))
+        ['livingArea', 'heating', 'age', '.fitted']
         >>> list(fit.augment())[3:]
         ['.fitted', '.resid', '.hat', '.cooksd', '.std.resid']
         """
+        names = [".fitted", ".lower", ".upper"] if interval else [".fitted"]
+        request = self._request(interval, level, new_levels, aliased, type)
+        if data is not None:
+            rows = self.design.predictors.open(open_rows(data))
+            if isinstance(rows, Stream):
+                work = partial(self.detached()._predict_chunk, names, request)
+                return rows.map_lazily(work, names, keep_columns=True)
+            assert isinstance(rows, Table)
+            return rows.with_results(dict(zip(names, self._predict_table(rows, request))))
+        said = self._said_of_each_row()
+        if interval or type != "response":
+            said |= dict(zip(names, self._predict_table(self.used_rows("augment()"), request)))
         table = self.used_rows("augment()")
-        return table.to_pandas(self.design.variables.columns(), self._said_of_each_row())
+        return table.to_pandas(self.design.variables.columns(), said)
 
     def _said_of_each_row(self) -> dict[str, Array]:
         return dict(zip([".fitted", ".resid"], self._fitted_and_residuals[1]))
@@ -244,8 +283,36 @@ class Fit(Printout, ABC):
         return fit  # type: ignore[no-any-return]
 
     def predictor(self) -> Predictor:
-        has_aliased = bool(np.isnan(self._with_gaps(self.estimates)).any())
-        return Predictor(self.design, self.estimates[:, None], [has_aliased])
+        aliasing = self.aliasing
+        coefficients = self.estimates if aliasing is None else aliasing.minimum_norm(self.estimates)
+        return Predictor(self.design, coefficients[:, None], [aliasing])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds what `save` writes, the user's own functions and the columns used."""
+        import regress  # The function that reads pickles keeps its place at the top of the package.
+
+        spec, table = self.spec, self.rows if isinstance(self.rows, Table) else None
+        record = storage.record_of(spec, self.design, self.dropped, self.record())
+        functions = {
+            name: value
+            for name, value in storage.env_used(spec, self.design).items()
+            if callable(value)
+        }
+        rows = None
+        if table is not None:
+            rows = self._table("pickling").record(self._columns_used())
+            rows["given"] = spec.labelled_by(table.given_index).per_row_values()
+        return vars(regress)["_restore_pickle"], (record, functions, rows)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def _columns_used(self) -> list[str]:
+        reserved = self.spec.method.reserved_column()
+        return [*self.design.variables.columns(), *([reserved] if reserved else [])]
 
     def detached(self) -> Self:
         """The fit without its rows, to be sent to the workers that hold them."""
@@ -257,6 +324,8 @@ class Fit(Printout, ABC):
                 f"{what} needs the training rows, and a loaded fit does not hold them. "
                 "Fit again with fit.update(data=...), or call predict on the data."
             )
+        if isinstance(self.rows, Table):
+            self.rows.check_unchanged()
         return self.rows
 
     def _table(self, what: str) -> Table:
@@ -334,11 +403,19 @@ class Fit(Printout, ABC):
         return pd.DataFrame(values.T, index=table.index, columns=names)
 
     def _predict_table(self, table: Any, request: Request) -> Array:
-        results = table.map(partial(self.predict_block, request), self.design.layout.work_width)
+        beyond_range: set[str] = set()
+
+        def predict(block: Block) -> tuple[Array, int]:
+            beyond_range.update(self.design.predictors.beyond_range(block))
+            return self.predict_block(request, block)
+
+        results = table.map(predict, self.design.layout.work_width)
+        warn_beyond_range(beyond_range)
         if undetermined := sum([count for _, count in results]):
             warn(
                 f"the fit's columns are collinear and cannot determine {undetermined:,} of these "
-                'rows, which are given as NaN. Pass aliased="zero" for the number that R gives.'
+                'rows, which are given as NaN. Pass aliased="minimum_norm" for the most cautious '
+                'number, or aliased="zero" for the one that R gives.'
             )
         return results[0][0] if len(results) == 1 else np.concatenate([r[0] for r in results], 1)
 
@@ -348,6 +425,8 @@ class Fit(Printout, ABC):
         frame = self.design.predictors.frame(block)
         matrix, unseen = encode(self.design, frame, refuse_unseen=new_levels == "error")
         matrix = matrix.compacted()
+        if aliased == "minimum_norm" and self.aliasing is not None:
+            matrix = self.aliasing.projected(matrix)
         values = self.linear_predictor(frame, matrix)[None]
         if margin is not None:
             values = values + np.array([[0], [-1], [1]]) * margin(matrix)

@@ -2,16 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
+from regress.caching import cached_property
 from regress.design.census import Weights
 from regress.design.variables import Frame
-from regress.errors import checks_keywords
+from regress.errors import checks_keywords, first_few, warn
 from regress.frames.sources import attached
 from regress.matrix import Array
 from regress.models.fit import Fit, check_level
@@ -46,6 +46,27 @@ class ClassicalFit(Fit):
     @abstractmethod
     def loglik(self) -> float:
         pass
+
+    @property
+    @abstractmethod
+    def _pearson_squares(self) -> float:
+        """The weighted squares of the working residuals."""
+
+    @cached_property
+    def is_perfect(self) -> bool:
+        """Whether the residuals are nothing but rounding error."""
+        if self.design.variables.is_version_1 or not self.df_residual:
+            return False
+        sizes = column_norms(self.solution.triangle.root[:, :-1]) @ abs(self.estimates)
+        return bool(np.sqrt(self._pearson_squares) <= 4e-15 * sizes)
+
+    @property
+    def trusted_dispersion(self) -> float:
+        """The dispersion for tests, which is NaN if it is only rounding error."""
+        if not (self.estimates_dispersion and self.is_perfect):
+            return self.dispersion
+        warn("the fit is essentially perfect, so its standard errors and tests are given as NaN.")
+        return np.nan
 
     @property
     def estimates_dispersion(self) -> bool:
@@ -135,15 +156,26 @@ class ClassicalFit(Fit):
         return pd.DataFrame(values, index=self._names.view(), columns=self._names.view())
 
     @checks_keywords
-    def confint(self, level: float = 0.95) -> pd.DataFrame:
+    def confint(
+        self, level: float = 0.95, vcov: str | None = None, cluster: Any = None
+    ) -> pd.DataFrame:
         """Confidence intervals; for `glm`, as in R, from the profile likelihood.
+
+        With `vcov` or `cluster`, as for `vcov()`, they come from the robust standard errors.
 
         >>> fit.confint().loc["livingArea"].round(1).to_dict()
         {'2.5 %': 105.8, '97.5 %': 116.6}
         """
         tail = (1 - check_level(level)) / 2
         headings = [f"{100 * share:.10g} %" for share in (tail, 1 - tail)]
-        return pd.DataFrame(self._bounds(level).T, index=self._names.view(), columns=headings)
+        if vcov is None and cluster is None:
+            bounds = self._bounds(level)
+        else:
+            robust = self.covariance(vcov, cluster)
+            critical = self.critical_value(level, robust)
+            errors = self.solution.with_gaps(column_norms(robust.root.T))
+            bounds = self.estimates + np.outer([-1, 1], critical * errors)
+        return pd.DataFrame(bounds.T, index=self._names.view(), columns=headings)
 
     def influence(self) -> pd.DataFrame:
         """Leverage, standardised and studentised residuals and Cook's distance of each row.
@@ -164,7 +196,7 @@ class ClassicalFit(Fit):
         >>> list(fit.tidy())
         ['term', 'estimate', 'std.error', 'statistic', 'p.value']
         """
-        _, errors, statistics, p_values = self._tests(self._errors).T
+        _, errors, statistics, p_values = self._tests(self._errors, self._test_df(None)).T
         return (
             super()
             .tidy()
@@ -218,7 +250,7 @@ class ClassicalFit(Fit):
 
     def covariance(self, kind: str | None, cluster: Any) -> Covariance:
         if kind is None and cluster is None:
-            return Covariance(self.solution.inverse * np.sqrt(self.dispersion), None)
+            return Covariance(self.solution.inverse * np.sqrt(self.trusted_dispersion), None)
         rows, name = self.training("a robust covariance"), None
         if not isinstance(kind, str | None):
             raise TypeError('name the kind of covariance, as in "HC1"; a matrix is not accepted.')
@@ -228,12 +260,28 @@ class ClassicalFit(Fit):
             rows, name = attached("cluster", cluster, rows)
         kind = kind or ("HC1" if self.spec.method.name == "lm" else "HC0")
         shown = cluster if isinstance(cluster, str) else "the given groups"
-        plan = robust_covariance(self.solution, self.detached().working, kind, name, shown, rows)
-        return self.run("a robust covariance", plan, rows)
+        typical = self._pearson_squares / self.nobs
+        working = self.detached().working
+        plan = robust_covariance(self.solution, working, kind, name, shown, rows, typical)
+        robust = self.run("a robust covariance", plan, rows)
+        if self.is_perfect:
+            robust.root[self.solution.kept] = np.nan
+        if lost := [n for n, row in zip(self._names, robust.root) if np.isnan(row).any()]:
+            warn(
+                f"the robust variance of {first_few(lost)} is only rounding error, and is given "
+                "as NaN. The residuals that it rests on are zero, or cancel within every cluster."
+            )
+        return robust
 
-    def critical_value(self, level: float) -> float:
-        if self.estimates_dispersion:
-            return float(scipy.special.stdtrit(self.df_residual, (1 + level) / 2))
+    def _test_df(self, robust: Covariance | None) -> float:
+        """The degrees of freedom of t tests, which are infinite for z tests."""
+        if robust is not None and self.spec.method.name == "lm":
+            return self.df_residual if robust.clusters is None else robust.clusters - 1
+        return self.df_residual if robust is None and self.estimates_dispersion else np.inf
+
+    def critical_value(self, level: float, robust: Covariance | None = None) -> float:
+        if (df := self._test_df(robust)) < np.inf:
+            return float(scipy.special.stdtrit(df, (1 + level) / 2))
         return float(scipy.special.ndtri((1 + level) / 2))
 
     def _glance(self, own: dict[str, Any]) -> pd.DataFrame:
@@ -245,10 +293,10 @@ class ClassicalFit(Fit):
         }
         return pd.DataFrame([own | shared | {"df.residual": self.df_residual, "nobs": self.nobs}])
 
-    @cached_property
+    @property
     def _errors(self) -> Array:
         unscaled = self.solution.with_gaps(column_norms(self.solution.inverse.T))
-        return np.asarray(unscaled * np.sqrt(self.dispersion))
+        return np.asarray(unscaled * np.sqrt(self.trusted_dispersion))
 
     def _bounds(self, level: float) -> Array:
         return np.asarray(
@@ -258,19 +306,19 @@ class ClassicalFit(Fit):
     def _summary_table(
         self, vcov: str | None, cluster: Any
     ) -> tuple[list[str], Array, Covariance | None]:
-        letter = "t" if self.estimates_dispersion else "z"
+        robust = None if vcov is None and cluster is None else self.covariance(vcov, cluster)
+        df = self._test_df(robust)
+        letter = "z" if df == np.inf else "t"
         headings = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-        if vcov is None and cluster is None:
-            return headings, self._tests(self._errors), None
-        robust = self.covariance(vcov, cluster)
-        return headings, self._tests(self.solution.with_gaps(column_norms(robust.root.T))), robust
+        errors = self.solution.with_gaps(column_norms(robust.root.T)) if robust else self._errors
+        return headings, self._tests(errors, df), robust
 
-    def _tests(self, errors: Array) -> Array:
+    def _tests(self, errors: Array, df: float) -> Array:
         estimates = self._with_gaps(self.estimates)
         with np.errstate(divide="ignore", invalid="ignore"):
             statistics = estimates / errors
-        if self.estimates_dispersion:
-            tails = scipy.special.stdtr(self.df_residual, -abs(statistics))
+        if df < np.inf:
+            tails = scipy.special.stdtr(df, -abs(statistics))
         else:
             tails = scipy.special.ndtr(-abs(statistics))
         return np.array([estimates, errors, statistics, 2 * tails]).T
@@ -300,11 +348,14 @@ class ClassicalFit(Fit):
         # A row that determines its own fitted value says nothing about the error.
         free = np.where(leverage < 1, 1 - leverage, np.nan)
         deviance, pearson = working.deviance, working.pearson
+        dispersion = self.trusted_dispersion
         with np.errstate(divide="ignore", invalid="ignore"):
-            standardised = deviance / np.sqrt(self.dispersion * free)
+            standardised = deviance / np.sqrt(dispersion * free)
             student = np.sign(deviance) * np.sqrt(deviance**2 + leverage * pearson**2 / free)
             if self.estimates_dispersion:
                 student /= np.sqrt((self.deviance - deviance**2 / free) / (self.df_residual - 1))
-            cooks = (pearson / free) ** 2 * leverage / (self.dispersion * self.rank)
+            cooks = (pearson / free) ** 2 * leverage / (dispersion * self.rank)
         weights = np.broadcast_to(working.weights, frame.size)
+        standardised[weights == 0] = np.nan
+        student[np.isnan(standardised)] = np.nan
         return np.array([weights, leverage, standardised, student, cooks])

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
+from regress.caching import cached_property
 from regress.design.census import Scrutiny, Weights
 from regress.design.design import Design
 from regress.design.variables import Frame
@@ -86,7 +87,10 @@ class LeastSquares(Method):
         self, spec: Spec, design: Design, dropped: int, record: dict[str, Any]
     ) -> "LinearFit":
         solution = solve(Triangle.restore(record["triangle"], design.layout.width + 1), self.tol)
-        weights, residuals = Weights(**record["weights"]), Residuals(**record["residuals"])
+        weights, residuals = (
+            Weights(**record["weights"]),
+            record["residuals"] and Residuals(**record["residuals"]),
+        )
         return LinearFit(spec, design, None, dropped, solution, weights, residuals)
 
 
@@ -175,8 +179,6 @@ class LinearFit(ClassicalFit):
         """
         headings, table, robust = self._summary_table(vcov, cluster)
         notes = [f"Standard errors and F test: {robust.description}"] if robust else []
-        if self.df_residual and self.deviance < 1e-30 * self._explained:
-            warn("the fit is essentially perfect, so the summary may be unreliable.")
         return LinearSummary(
             *(self.call, self.design.layout.names, headings, table, self.dropped, notes),
             residuals=self._residual_summary,
@@ -205,10 +207,12 @@ class LinearFit(ClassicalFit):
         return self._glance(row)
 
     def record(self) -> dict[str, Any]:
+        is_known = self.rows is not None or self.saved_residuals is not None
         return {
             "triangle": self.solution.triangle.record(),
             "weights": self.weights._asdict(),
-            "residuals": self._residual_summary._asdict(),
+            # A fit on its way to a worker has neither its rows nor any need of a summary.
+            "residuals": self._residual_summary._asdict() if is_known else None,
         }
 
     def working(self, frame: Frame) -> Working:
@@ -237,17 +241,22 @@ class LinearFit(ClassicalFit):
         if not df:
             return None
         if robust is None:
-            explained, noise = self._explained / df, self.dispersion
+            explained, noise = self._explained / df, self.trusted_dispersion
             value = explained / noise if noise else math.inf if explained else math.nan
+        elif np.isnan(robust.root).any():
+            value = math.nan
         else:
             # The same Wald test, on the effects: their robust covariance is well scaled.
             first = int(self.design.terms.intercept)
             root = (self.solution.root @ robust.root[self.solution.kept])[first:]
             whitened, _, rank, _ = np.linalg.lstsq(root, self.solution.effects[first:], rcond=1e-7)
             value = float(whitened @ whitened) / df if rank == df else math.nan
-        return FTest(
-            value, df, self.df_residual, float(scipy.special.fdtrc(df, self.df_residual, value))
-        )
+        denominator = int(self._test_df(robust))
+        return FTest(value, df, denominator, float(scipy.special.fdtrc(df, denominator, value)))
+
+    @property
+    def _pearson_squares(self) -> float:
+        return self.deviance
 
     @cached_property
     def _residual_summary(self) -> Residuals:

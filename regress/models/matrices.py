@@ -35,7 +35,7 @@ def model_matrix(
     """
     spec = Spec.of(formula, LeastSquares(), contrasts=contrasts, env=env)
     table = in_memory(open_rows(data), "model_matrix()", "Pass a part that fits in memory.")
-    terms = expand(spec.formula, table.names)
+    terms = expand(spec.formula, table.names_for_dot)
     for advice in terms.advice:
         warn(advice)
     variables, table = learn_variables(spec, [terms], table)

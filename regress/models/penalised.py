@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from regress.caching import cached_property
 from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.errors import DataError, check_choice, checks_keywords, import_extra

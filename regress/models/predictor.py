@@ -10,6 +10,7 @@ from regress.design.design import Design
 from regress.design.variables import Frame
 from regress.errors import DataError, did_you_mean, first_few
 from regress.matrix import Array, Matrix
+from regress.solve.aliasing import Aliasing
 
 
 class Request(NamedTuple):
@@ -59,6 +60,6 @@ class Predictor:
 
     design: Design
     coefficients: Array  # A column for each model.
-    has_aliased: list[bool]
+    aliasing: list[Aliasing | None]  # For each model, on the columns of this design.
     mean: Callable[[Array], Array] = np.asarray
     observe: Callable[[Design, Frame], tuple[Array, Array | None]] = observe_numbers

@@ -18,6 +18,7 @@ from regress.frames.sources import in_memory
 from regress.matrix import Array, Matrix
 from regress.passes import Plan, ask
 from regress.solve.least_squares import Solution
+from regress.solve.triangle import column_norms
 
 # The power of 1 - leverage by which each kind inflates a residual.
 _POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
@@ -39,6 +40,7 @@ class Working(NamedTuple):
 class Covariance(NamedTuple):
     root: Array  # Its product with its own transpose is the covariance.
     description: str | None
+    clusters: int | None = None
 
 
 def robust_covariance(
@@ -48,36 +50,44 @@ def robust_covariance(
     cluster: str | None,
     cluster_name: str,
     rows: Rows,
+    dispersion: float,
 ) -> Plan[Covariance]:
     check_choice("the type of covariance", kind, _POWERS)
     size, df, power = solution.triangle.size, solution.df_residual, _POWERS[kind]
     if not df:
         raise DataError("robust errors need residual degrees of freedom, and this fit has none.")
     if cluster is None:
-        meat = yield from ask(partial(_meat, solution, working, power), np.add)
-        meat, description = meat * (size / df if kind == "HC1" else 1), kind
+        sums = yield from ask(partial(_meat, solution, working, power), np.add)
+        meat, total, count = sums[:-1, :-1], sums[-1, :-1], None
+        adjustment, description = size / df if kind == "HC1" else 1, kind
     else:
         if power:
             in_memory(rows, f"clustered {kind}", 'Use "HC1".')
-        scores = yield from _cluster_scores(solution, working, cluster, power)
-        count = scores.shape[1]
+        scores, total = yield from _cluster_scores(solution, working, cluster, power)
+        meat, count = scores @ scores.T, scores.shape[1]
         if count < 2:
             raise DataError("clustered errors need at least two clusters.")
         adjustment = 1 if power else count / (count - 1) * ((size - 1) / df if kind == "HC1" else 1)
-        meat = scores @ scores.T * adjustment
         description = f"{kind}, clustered by {cluster_name} ({count:,} clusters)"
     values, vectors = np.linalg.eigh(meat)
-    return Covariance(solution.inverse @ (vectors * np.sqrt(np.maximum(values, 0))), description)
+    root = solution.inverse @ (vectors * np.sqrt(np.maximum(values, 0)))
+    # At an exact solution the scores add up to zero, so their total shows how inexact they are.
+    noise = 3 * np.linalg.norm(total) + 1e-7 * np.sqrt(values.max(initial=dispersion))
+    is_noise = column_norms(root.T) < noise * column_norms(solution.inverse.T)
+    root[is_noise] = np.nan
+    return Covariance(root * np.sqrt(adjustment), description, count)
 
 
 def _meat(
     solution: Solution, working: Callable[[Frame], Working], power: float, frame: Frame
 ) -> Array:
+    """The products of the rows' scores, and in a last row their plain total."""
     rows = working(frame)
     weights = np.broadcast_to(rows.weights, frame.size)
-    meat = np.zeros((solution.rank, solution.rank))
+    sums = np.zeros((solution.rank + 1, solution.rank + 1))
     for strip, basis in solution.orthonormal(rows.matrix):
         scores = weights[strip] * rows.residuals[strip]
+        sums[-1, :-1] += np.dot(basis, scores)
         if power:
             free = 1 - np.einsum("ij,ij->j", basis, basis) * weights[strip]
             if (free < _NEAR_ZERO).any():
@@ -87,13 +97,15 @@ def _meat(
                 )
             scores /= free**power
         basis *= scores
-        meat += np.dot(basis, basis.T)
-    return meat
+        sums[:-1, :-1] += np.dot(basis, basis.T)
+    return sums
 
 
 def _cluster_scores(
     solution: Solution, working: Callable[[Frame], Working], cluster: str, power: float
-) -> Plan[Array]:
+) -> Plan[tuple[Array, Array]]:
+    """Each cluster's score, and the total of the scores before any inflation."""
+
     def rows_of(frame: Frame) -> tuple[Array, Array, Array]:
         """Cluster, weighted orthonormal row and weighted residual of the rows with weight."""
         rows = working(frame)
@@ -108,7 +120,8 @@ def _cluster_scores(
         return GroupSums.of(keys, basis * residuals)
 
     if not power:
-        return (yield from ask(sums, GroupSums.merge, solution.rank)).sums
+        by_cluster = (yield from ask(sums, GroupSums.merge, solution.rank)).sums
+        return by_cluster, by_cluster.sum(axis=1)
     pieces = yield from ask(lambda frame: [rows_of(frame)], list.__add__)
     keys, basis, residuals = (np.concatenate(piece, axis=-1) for piece in zip(*pieces))
     order = np.argsort(keys, kind="stable")
@@ -119,4 +132,4 @@ def _cluster_scores(
         # A direction that the cluster alone determines has no residual to inflate.
         inflation = np.where(1 - leverages > _NEAR_ZERO, 1 - leverages, np.inf) ** -power
         scores.append(vectors @ (inflation * (vectors.T @ (own @ residuals[members]))))
-    return np.transpose(scores)
+    return np.transpose(scores), basis @ residuals

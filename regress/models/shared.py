@@ -38,6 +38,7 @@ class SharedColumns:
 def learn_variables(spec: Spec, models: Sequence[Terms], rows: Source) -> tuple[Variables, Source]:
     """The models' variables with their statistics frozen, and rows that hold their columns."""
     nodes = {label: node for terms in models for label, node in terms.variables.items()}
+    Variables.bind([node for terms in models for node in terms.removed], rows.names, spec.env)
     variables = Variables.bind(nodes.values(), rows.names, spec.env)
     rows = rows.select(variables.columns())
     return rows.run(variables.learned(isinstance(rows, Table))), rows

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -54,6 +54,20 @@ class Method(ABC):
         return []
 
 
+class History(NamedTuple):
+    """How `step` came to a model's terms, so that a comparison can search again without leaking."""
+
+    start: str  # The formula that the first search began from.
+    moves: list[dict[str, Any]]  # The arguments of each `step`, or the "formula" of an `update`.
+    variables: list[str]  # Every variable that any move could bring in.
+
+    def then(self, move: dict[str, Any], reach: Terms) -> "History":
+        variables = [reach.written((label,)) for label in reach.variables]
+        return History(
+            self.start, [*self.moves, move], list(dict.fromkeys(self.variables + variables))
+        )
+
+
 @dataclass(frozen=True)
 class Spec:
     formula: str
@@ -62,6 +76,7 @@ class Spec:
     subset: Any = None
     contrasts: Mapping[str, str] | None = None
     env: Mapping[str, Any] | None = None
+    history: History | None = None
 
     @staticmethod
     def of(
@@ -76,12 +91,12 @@ class Spec:
         for name, given in (("contrasts", contrasts), ("env", env)):
             if given is not None and not isinstance(given, Mapping):
                 raise TypeError(f"{name} must be a dict, keyed by name.")
-        options = map(copy.copy, (weights, subset, contrasts, env))
-        return Spec(formula_text(formula), method, *options)
+        weights, subset, contrasts, env = map(copy.copy, (weights, subset, contrasts, env))
+        return Spec(formula_text(formula), method, weights, subset, contrasts, env)
 
     def fit(self, data: Any) -> Any:
         rows = frozen_rows(data)
-        terms = self.terms(rows.names, self.method.reserved_column())
+        terms = self.terms(rows.names_for_dot, self.method.reserved_column())
         with rows.using_cores():
             return self.method.fit(self, terms, self.weighted(self.subsetted(rows)))
 
@@ -150,6 +165,11 @@ class Spec:
         """What an expression takes from `env`."""
         names = set(re.findall(r"[\w.]+", text))
         return {name: value for name, value in (self.env or {}).items() if name in names}
+
+    def env_outside_formula(self) -> dict[str, Any]:
+        """What the subset, the weights and a stepwise search take from `env`."""
+        texts = [self.subset, self.weights, *(self.history.variables if self.history else [])]
+        return self.env_for(" ".join(text for text in texts if isinstance(text, str)))
 
     def short_call(self) -> str:
         return f"{self.method.name}({', '.join([self.formula, *self.method.arguments()])})"

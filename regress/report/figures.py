@@ -28,7 +28,7 @@ def draw_fit(
     y: str,
     by: str | None,
     ticks: list[str],
-    is_date: bool,
+    zone: str | None,  # Whose clock the axis shows, if it holds dates.
     held: list[str],
     ax: Any,
 ) -> "Figure":
@@ -64,8 +64,8 @@ def draw_fit(
     if ticks:
         ax.set_xticks(range(len(ticks)), [literal(tick, 20) for tick in ticks])
         ax.tick_params(axis="x", labelrotation=90 * (len(ticks) > 8))
-    if is_date:
-        ax.xaxis_date()
+    if zone is not None:
+        ax.xaxis_date(pd.Timestamp(0, tz=zone).tzinfo)
     notes = ["Fit with 95% confidence band" if len(curves[0].band) > 1 else "Fit"]
     notes += [f"typical values of {', '.join(held)}"] * bool(held)
     ax.set(xlabel=literal(x), ylabel=literal(y, 45))

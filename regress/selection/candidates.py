@@ -13,7 +13,7 @@ from regress.design.variables import Variables
 from regress.errors import DataError
 from regress.formula.parser import formula_text
 from regress.formula.syntax import Node
-from regress.formula.terms import Terms
+from regress.formula.terms import Terms, expand
 from regress.frames.block import Block, Rows
 from regress.frames.table import Table
 from regress.matrix import Array
@@ -89,7 +89,7 @@ def _candidate(
     if not isinstance(model, Fit):
         spec = Spec.of(formula_text(model), LeastSquares(), weights=weights, env=env)
         return Candidate(
-            spec.formula if name is None else name, spec, spec.terms(rows.names, folds)
+            spec.formula if name is None else name, spec, spec.terms(rows.names_for_dot, folds)
         )
     spec = model.spec.labelled_by(model.rows.given_index if isinstance(model.rows, Table) else None)
     if spec.weights is None:
@@ -122,12 +122,14 @@ def group(candidates: list[Candidate], columns: Iterable[str]) -> list[Group]:
         supplied = [(name, id(value)) for name, value in (spec.env or {}).items()]
         key = spec.method, terms.sides()[0], *terms.offsets, repr(spec.contrasts), *supplied
         # Contrasts name factors, which a model without them would be refused for.
-        is_shared = isinstance(spec.method, LeastSquares) and not spec.contrasts
+        is_shared = isinstance(spec.method, LeastSquares) and not (spec.contrasts or spec.history)
         places.setdefault(key if is_shared else at, []).append(at)
     groups = []
     for ats in places.values():
         members = [candidates[at] for at in ats]
         nodes = {label: n for member in members for label, n in member.terms.variables.items()}
+        if history := members[0].spec.history:  # Its search needs rows that have the whole scope.
+            nodes |= expand(f"~ {' + '.join(history.variables)}", []).variables
         variables = Variables.bind(nodes.values(), list(columns), members[0].spec.env)
         groups.append(Group(ats, members, variables))
     return groups
@@ -165,8 +167,8 @@ def _readings(
     node = _bare(response)
     readings: dict[str, Callable[[Array], Array] | None] = {_spelling(node): None}
     is_builtin = node.kind == "call" and node.value not in env
-    if is_builtin and len(node.children) == 1 and r_name(node.value) in _INVERSES:
-        readings[_spelling(_bare(node.children[0]))] = _INVERSES[r_name(node.value)]
+    if is_builtin and len(node.children) == 1 and _spelling(node).partition("(")[0] in _INVERSES:
+        readings[_spelling(_bare(node.children[0]))] = _INVERSES[_spelling(node).partition("(")[0]]
     return readings
 
 
@@ -176,4 +178,12 @@ def _bare(node: Node) -> Node:
 
 
 def _spelling(node: Node) -> str:
-    return r_name(node.text) if node.kind == "call" else node.text
+    """The same for `log(y)`, `np.log(y)` and `base::log(y)`."""
+    if node.kind != "call":
+        return node.text
+    text = r_name(node.text)
+    return (
+        text.removeprefix("np.")
+        if text.removeprefix("np.").partition("(")[0] in _INVERSES
+        else text
+    )

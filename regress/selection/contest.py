@@ -1,13 +1,13 @@
 """What `compare` and `cross_validate` share: from the user's models to common rows to a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regress.design.design import no_rows_error
+from regress.design.design import no_rows_error, warn_of_dropped_rows
 from regress.errors import DataError, first_few
 from regress.frames.block import Rows
 from regress.frames.sources import in_memory
@@ -24,7 +24,7 @@ from regress.selection.candidates import (
 from regress.selection.comparison import Comparison
 from regress.selection.judging import Judge, Verdicts
 from regress.selection.metrics import metric_named
-from regress.selection.training import Placed, Trained
+from regress.selection.training import Trained
 
 
 class Contest:
@@ -33,6 +33,7 @@ class Contest:
         models: Any,
         rows: Rows,
         metric: Any,
+        higher_is_better: bool | None,
         weights: Any,
         env: Mapping[str, Any] | None,
         fold_column: str | None = None,
@@ -41,7 +42,7 @@ class Contest:
         self.groups = group(self.candidates, rows.names)
         self.scale, self.inverses = common_scale(self.candidates)
         default = "log_loss" if is_classification(self.candidates) else "rmse"
-        self.metric = metric_named(default if metric is None else metric)
+        self.metric = metric_named(default if metric is None else metric, higher_is_better)
         if self.metric.own:
             in_memory(rows, "a function as the metric", "Use one of the named metrics.")
         self.spec = self.candidates[0].spec  # For the weights and the subset, which all share.
@@ -62,6 +63,10 @@ class Contest:
         common = [rows.select(self.columns).where(keep) for rows in sources]
         if not common[0].size_hint():
             raise sources[0].run(no_rows_error(variables, sources[0].count()))
+        self.explain_dropping: Callable[[int], None] = lambda dropped: sources[0].run(
+            warn_of_dropped_rows(variables, dropped, count)
+        )
+        self.count = count
         return common, count
 
     def judge(self, trained: list[Trained], **held_out: Any) -> Judge:
@@ -74,8 +79,9 @@ class Contest:
         headline: list[str],
         dropped: int,
         held_out: Verdicts,
-        predictors: list[Placed],
     ) -> Comparison:
+        if dropped > self.count / 2:
+            self.explain_dropping(dropped)
         names = [candidate.name for candidate in self.candidates]
         table = pd.DataFrame(scores, index=pd.Index(names, tupleize_cols=False))
         ranking = scores["Validation"] * (-1 if self.metric.higher_is_better else 1)
@@ -85,15 +91,16 @@ class Contest:
         lowest = np.nanmin(ranking)
         best = names[int(np.argmax(ranking <= lowest + 1e-12 * abs(lowest)))]
         fits = {p: fit for each in trained for p, fit in zip(each.group.places, each.fits)}
-        aliased = {
-            place
-            for places, predictor in predictors
-            for place, has_aliased in zip(places, predictor.has_aliased)
-            if has_aliased
-        }
+        undetermined = sum(verdict.undetermined for verdict in held_out.values())
+        collinear = [
+            f"{_rows(n)} of {name!r}"
+            for name, n in zip(names, np.asarray(undetermined).tolist())
+            if n
+        ]
+        searched = [name for name, spec, _ in self.candidates if spec.history]
+        notes = [note for fit in fits.values() for note in getattr(fit, "notes", [])]
         averaged = sum(verdict.averaged for verdict in held_out.values())
         transformed = [name for name, inverse in zip(names, self.inverses) if inverse]
-        collinear = [names[place] for place in sorted(aliased)]
         events = [
             (dropped, f"Dropped for all models: {_rows(dropped)} with missing values."),
             (self.spec.weights is not None, "Errors are weighted."),
@@ -103,11 +110,13 @@ class Contest:
                 f"Back-transformed to the scale of {self.scale}: {first_few(transformed)}.",
             ),
             (
-                aliased,
-                f"Aliased coefficients count as zero in {first_few(collinear)}.",
+                collinear,
+                f"Aliased terms: the minimum-norm solution scored {', '.join(collinear)}.",
             ),
+            (searched, f"Terms were chosen again in each training part: {first_few(searched)}."),
         ]
-        footer = headline + [text for happened, text in events if happened]
+        modelled = [f"{note}." for note in dict.fromkeys(notes) if note.startswith("Modelled")]
+        footer = headline + modelled + [text for happened, text in events if happened]
         by_name = {name: fits[place] for place, name in enumerate(names)}
         return Comparison(table, best, by_name, self.metric.label, footer)
 

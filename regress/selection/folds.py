@@ -30,13 +30,15 @@ def cross_validate(
     seed: int = 0,
     groups: Any = None,
     metric: Any = None,
+    higher_is_better: bool | None = None,
     weights: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Compare models by cross-validation; `models` and `metric` are as for `compare`.
 
     `folds` is a count, "loo" for leave-one-out, a column's name or a label for each row. `groups`
-    keeps each group in one fold. Validation pools all the held-out errors, and SE is the standard
+    keeps each group in one fold. Validation pools all the held-out errors, but averages a
+    function of your own over the folds. SE is the standard
     error of the folds' scores. Training, and `fits`, are those of all the rows.
 
     >>> cross_validate(["price ~ livingArea + age + heating"], houses, folds="loo").table.round()
@@ -47,7 +49,15 @@ def cross_validate(
     if is_loo and groups is not None:
         raise ValueError("to leave out one group at a time, pass the groups as folds=.")
     rows = frozen_rows(data)
-    contest = Contest(models, rows, metric, weights, env, folds if isinstance(folds, str) else None)
+    contest = Contest(
+        models,
+        rows,
+        metric,
+        higher_is_better,
+        weights,
+        env,
+        folds if isinstance(folds, str) else None,
+    )
     rows = rows.select(contest.columns)
     with rows.using_cores():
         dealt, _, parts = (
@@ -69,19 +79,35 @@ def cross_validate(
         raise DataError("fewer than two folds have rows that are complete for every model.")
     pooled = reduce(Verdict.merge, verdicts.values())
     scores = {"Training": metric.score(training.losses), "Validation": metric.score(pooled.losses)}
+    notes = []
     if is_loo:
+        if metric.own is not None:
+            metric.check_scores_one_row(pooled.losses)
         scores["SE"] = metric.error_across_rows(pooled.losses)
     else:
         by_fold = np.array([metric.score(verdict.losses) for verdict in verdicts.values()])
+        if metric.own is not None:
+            # Pooling would mix predictions from different fits, which spoils a score of ranks.
+            is_defined = ~np.isnan(by_fold).all(axis=1)
+            if np.count_nonzero(is_defined) < 2:
+                raise DataError("the metric is undefined in nearly every fold. Use fewer folds.")
+            if not is_defined.all():
+                notes.append(
+                    f"The metric is undefined in {np.count_nonzero(~is_defined)} of the folds, "
+                    "which are left out."
+                )
+            by_fold = by_fold[is_defined]
+            scores["Validation"] = by_fold.mean(axis=0)
         with np.errstate(invalid="ignore"):
             scores["SE"] = by_fold.std(axis=0, ddof=1) / np.sqrt(len(by_fold))
+    contest.metric = metric = metric.with_direction(training.losses)
     method = "leave-one-out" if is_loo else f"{len(verdicts)}-fold"
     headline = [
         f"{metric.label} of {contest.scale}; the best is chosen by {method} cross-validation.",
         f"Rows: {pooled.losses.size:,}.",
+        *notes,
     ]
-    predictors = judge.final + [placed for fold in judge.by_fold.values() for placed in fold]
-    return contest.result(scores, trained, headline, count - pooled.complete, verdicts, predictors)
+    return contest.result(scores, trained, headline, count - pooled.complete, verdicts)
 
 
 def _fold_judge(contest: Contest, trained: list[Trained], rows: Rows, folds: int) -> Judge:

@@ -30,6 +30,7 @@ def compare(
     validation: Any = None,
     test: Any = None,
     metric: Any = None,
+    higher_is_better: bool | None = None,
     sizes: Sequence[float] = DEFAULT_SIZES,
     seed: int = 0,
     shuffle: bool = True,
@@ -43,6 +44,7 @@ def compare(
     own settings. Give `data` with the options of `split`, or else `train`, `validation` and
     perhaps `test`. `metric` is "rmse" (the default), "mse", "mae", "r2", "zero_one", "log_loss"
     (the default if every model is binomial) or a function of the responses and the predictions.
+    A function's direction is found by scoring perfect predictions or by `higher_is_better`.
 
     >>> compare(["price ~ 1", "price ~ livingArea", "price ~ ."], houses).best
     'price ~ .'
@@ -55,7 +57,7 @@ def compare(
     if len(checked_sizes(sizes)) > len(_PARTS):
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
     sources = [frozen_rows(frame) for frame in frames or [data]]
-    contest = Contest(models, sources[0], metric, weights, env)
+    contest = Contest(models, sources[0], metric, higher_is_better, weights, env)
     if frames and contest.spec.per_row_values() and not _labels_tell_apart(sources, contest.spec):
         contest.spec.check_portable("compare")
     sources = [rows.select(contest.columns) for rows in sources]
@@ -79,12 +81,13 @@ def compare(
             raise DataError(f"no {name.lower()} row is complete for every model.")
         scores[name] = contest.metric.score(verdicts[part].losses)
         counts[name.lower()] = verdicts[part].losses.size
+    contest.metric = contest.metric.with_direction(verdicts[0].losses)
     headline = [
         f"{contest.metric.label} of {contest.scale}; the best is chosen by validation.",
         f"Rows: {', '.join(f'{size:,} {name}' for name, size in counts.items())}.",
     ]
     dropped = count - sum(verdict.complete for verdict in verdicts.values())
-    return contest.result(scores, trained, headline, dropped, verdicts, judge.final)
+    return contest.result(scores, trained, headline, dropped, verdicts)
 
 
 def _labels_tell_apart(sources: list[Rows], spec: Spec) -> bool:

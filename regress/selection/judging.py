@@ -18,10 +18,13 @@ class Verdict(NamedTuple):
     losses: Losses
     averaged: int  # Rows with a level that some model had not seen.
     complete: int  # Rows for which every model has a prediction, even if their weight is zero.
+    undetermined: Array  # For each model, the rows that its collinear columns cannot determine.
 
     def merge(self, other: "Verdict") -> "Verdict":
         counts = self.averaged + other.averaged, self.complete + other.complete
-        return Verdict(self.losses.merge(other.losses), *counts)
+        return Verdict(
+            self.losses.merge(other.losses), *counts, self.undetermined + other.undetermined
+        )
 
 
 Verdicts = dict[int, Verdict]
@@ -40,10 +43,17 @@ class _Sheet:
     y: Array
     weights: Array | None
     averaged: Array
+    undetermined: Array  # A row for each model.
 
     def __getitem__(self, rows: Array) -> "_Sheet":
         weights = None if self.weights is None else self.weights[rows]
-        return _Sheet(self.predicted[:, rows], self.y[rows], weights, self.averaged[rows])
+        return _Sheet(
+            self.predicted[:, rows],
+            self.y[rows],
+            weights,
+            self.averaged[rows],
+            self.undetermined[:, rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,9 @@ class Judge:
     def leave_one_out(self, block: Block) -> Verdicts:
         sheet = self._sheet(self.final, block)
         training = self._verdict(
-            _Sheet(sheet.predicted.copy(), sheet.y, sheet.weights, sheet.averaged)
+            _Sheet(
+                sheet.predicted.copy(), sheet.y, sheet.weights, sheet.averaged, sheet.undetermined
+            )
         )
         for place, fit in self.shortcuts.items():
             frame = fit.design.variables.frame(block)
@@ -85,13 +97,20 @@ class Judge:
             places = [place for each in placed for place in each.places]
             sheet.predicted[places, row] = own.predicted[places, 0]
             sheet.averaged[row] = own.averaged[0]
+            sheet.undetermined[places, row] = own.undetermined[places, 0]
             if 0 in places:
                 sheet.y[row] = own.y[0]
         return {TRAINING: training, 0: self._verdict(sheet, row_spread=True)}
 
     def _sheet(self, placed: list[Placed], block: Block) -> _Sheet:
         count = len(self.inverses)
-        sheet = _Sheet(np.empty((count, block.size)), np.zeros(0), None, np.zeros(block.size, bool))
+        sheet = _Sheet(
+            np.empty((count, block.size)),
+            np.zeros(0),
+            None,
+            np.zeros(block.size, bool),
+            np.zeros((count, block.size), bool),
+        )
         for places, predictor in placed:
             design = predictor.design
             frame = design.variables.frame(block)
@@ -105,6 +124,9 @@ class Judge:
                 sheet.predicted = values
             else:
                 sheet.predicted[places] = values
+            for place, aliasing in zip(places, predictor.aliasing):
+                if aliasing is not None:
+                    sheet.undetermined[place] = frame.spread(aliasing.undetermined(matrix)) == 1
             if unseen is not None:
                 sheet.averaged |= frame.spread(unseen) == 1
             if 0 in places:
@@ -124,7 +146,12 @@ class Judge:
         if not used.all():
             sheet = sheet[np.flatnonzero(used)]
         losses = self.metric.summarise(sheet.y, sheet.weights, sheet.predicted, row_spread)
-        return Verdict(losses, int(sheet.averaged.sum()), int((~unscored).sum()))
+        return Verdict(
+            losses,
+            int(sheet.averaged.sum()),
+            int((~unscored).sum()),
+            np.array([np.count_nonzero(row) for row in sheet.undetermined]),
+        )
 
 
 def _by_part(block: Block) -> Iterator[tuple[int, Block]]:

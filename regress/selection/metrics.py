@@ -1,6 +1,7 @@
 """Scores of predictions, from sums that merge over blocks."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -37,12 +38,18 @@ class Losses(NamedTuple):
             self.rows + other.rows,
         )
 
+    def joined_rows(self) -> tuple[Array, Array | None, Array]:
+        """The responses, the weights and each model's predictions."""
+        y, weights, predicted = zip(*self.rows)
+        all_weights = None if weights[0] is None else np.concatenate(weights)
+        return np.concatenate(y), all_weights, np.concatenate(predicted, axis=1)
+
 
 class Metric(NamedTuple):
     label: str
     loss: Callable[[Array, Array], Array] | None  # Of each row, from responses and predictions.
     finish: Callable[[Array, Losses], Array] = lambda mean, losses: mean
-    higher_is_better: bool = False
+    higher_is_better: bool | None = False  # None until it has been found by trial.
     own: Callable[..., float] | None = None
 
     def summarise(
@@ -67,12 +74,63 @@ class Metric(NamedTuple):
             with np.errstate(all="ignore"):
                 scores: Array = self.finish(losses.total / losses.weight, losses)
             return scores
-        y, weights, predicted = zip(*losses.rows)
-        options = (
-            {} if weights[0] is None else {_weights_argument(self.own): np.concatenate(weights)}
-        )
-        by_model = np.concatenate(predicted, axis=1)
-        return np.array([float(self.own(np.concatenate(y), row, **options)) for row in by_model])
+        y, weights, predicted = losses.joined_rows()
+        return np.array([self._own_score(y, weights, row) for row in predicted])
+
+    def _own_score(self, y: Array, weights: Array | None, predicted: Array) -> float:
+        assert self.own is not None
+        options = {} if weights is None else {_weights_argument(self.own): weights}
+        return float(self.own(y.copy(), predicted.copy(), **options))
+
+    def _trial_score(self, y: Array, weights: Array | None, predicted: Array) -> float:
+        """The user's function on made-up predictions, which it is free to reject."""
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            try:
+                return self._own_score(y, weights, predicted)
+            except Exception:
+                return np.nan
+
+    def with_direction(self, losses: Losses) -> "Metric":
+        """Find whether a function rises or falls with quality, by scoring perfect predictions."""
+        if self.own is None:
+            return self
+        is_higher = self.higher_is_better
+        if is_higher is None:
+            y = np.sort(losses.joined_rows()[0])
+            weights = None if losses.rows[0][1] is None else np.ones(len(y))
+            mean, span = np.full(len(y), y.mean()), np.ptp(y)
+            perfect = self._trial_score(y, weights, y)
+            if np.isnan(perfect):  # It may take the logarithm of a probability of zero.
+                perfect = self._trial_score(y, weights, y + (mean - y) / 1e6)
+            spoilt = [mean, y[::-1] + (mean - y[::-1]) / 10, y + span / 2, y - span / 2]
+            gains = np.array([perfect - self._trial_score(y, weights, each) for each in spoilt])
+            gains[abs(gains) < 1e-9 * abs(gains).max(initial=0, where=np.isfinite(gains))] = 0
+            # Shifted predictions are asked only if need be, since one-sided losses favour some.
+            signs = {*np.sign(np.nan_to_num(gains[:2]))} - {0} or {
+                *np.sign(np.nan_to_num(gains))
+            } - {0}
+            if len(signs) != 1:
+                raise ValueError(
+                    "perfect predictions score neither clearly higher nor clearly lower than poor "
+                    "ones under this metric. Pass higher_is_better=True or False."
+                )
+            is_higher = signs == {1}
+        label = f"{self.label} ({'higher' if is_higher else 'lower'} is better)"
+        return self._replace(label=label, higher_is_better=is_higher)
+
+    def check_scores_one_row(self, losses: Losses) -> None:
+        y, weights, predicted = losses.joined_rows()
+        for row in (int(y.argmin()), int(y.argmax())):
+            one = slice(row, row + 1)
+            if np.isnan(
+                self._trial_score(
+                    y[one], None if weights is None else weights[one], predicted[0, one]
+                )
+            ):
+                raise DataError(
+                    "leave-one-out needs a metric that can score one row, and this one cannot. "
+                    "Use larger folds, such as folds=10."
+                )
 
     def error_across_rows(self, losses: Losses) -> Array:
         """The score's standard error when each row is a fold, by the delta method."""
@@ -123,14 +181,15 @@ METRICS = {
 }
 
 
-def metric_named(metric: Any) -> Metric:
+def metric_named(metric: Any, higher_is_better: bool | None) -> Metric:
+    check_choice("higher_is_better", higher_is_better, (None, True, False))
     if callable(metric):
         name = getattr(getattr(metric, "func", metric), "__name__", "<")
-        # scikit-learn's convention: a score rises with quality, and an error or a loss falls.
-        is_score, shown = name.endswith("_score"), "Your metric" if name.startswith("<") else name
-        label = f"{shown} ({'higher' if is_score else 'lower'} is better)"
-        return Metric(label, None, higher_is_better=is_score, own=metric)
+        label = "Your metric" if name.startswith("<") else name
+        return Metric(label, None, higher_is_better=higher_is_better, own=metric)
     check_choice("metric, if it is not a function,", metric, METRICS)
+    if higher_is_better not in (None, METRICS[metric].higher_is_better):
+        raise ValueError(f"higher_is_better={higher_is_better} contradicts the metric {metric!r}.")
     return METRICS[metric]
 
 

@@ -41,7 +41,23 @@ def split(
     parts = [np.flatnonzero(dealt.added[PART] == part) for part in range(len(sizes))]
     if isinstance(data, pd.DataFrame):
         return tuple(data.take(rows) for rows in parts)
-    return tuple(data[rows] if library_of(data) == "polars" else data.take(rows) for rows in parts)
+    if library_of(data) == "polars":
+        return tuple(data[rows] for rows in parts)
+    return tuple(_take_from_arrow(data, rows) for rows in parts)
+
+
+def _take_from_arrow(table: Any, rows: Any) -> Any:
+    """Arrow cannot take rows from a column of views, which is how polars hands over its text."""
+    import pyarrow as pa
+
+    def plain(stored: Any) -> Any:
+        if pa.types.is_large_list(stored):
+            return pa.large_list(plain(stored.value_type))
+        views = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+        return views.get(str(stored), stored)
+
+    fields = [field.with_type(plain(field.type)) for field in table.schema]
+    return table.cast(pa.schema(fields, table.schema.metadata)).take(rows)
 
 
 def checked_sizes(sizes: Sequence[float]) -> list[float]:

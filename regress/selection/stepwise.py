@@ -11,10 +11,12 @@ from regress.design.layout import code_terms
 from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text
 from regress.formula.terms import Term, Terms, expand, label, update
+from regress.frames.block import Rows
 from regress.models.anova import classical, information
 from regress.models.fit import Fit
 from regress.models.inference import ClassicalFit
 from regress.models.linear import LeastSquares, LinearFit
+from regress.models.spec import History, Spec
 from regress.solve.least_squares import solve
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
@@ -33,8 +35,31 @@ def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str
     """
     check_choice("direction", direction, ("both", "backward", "forward"))
     start = classical(fit, "step")
-    lower, upper = _read_scope(start, scope, direction)
-    search = _Search(start, upper, k)
+    move = {"scope": _scope_as_text(start, scope), "direction": direction, "k": k}
+    chosen: Any = _step(start, move, Scrutiny.FULL)
+    return chosen  # type: ignore[no-any-return]
+
+
+def fit_afresh(spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny) -> Fit:
+    """Fit a model to these rows alone; if `step` chose its terms, they are chosen again."""
+    history, spec = spec.history, replace(spec, history=None)
+    if history is None:
+        return spec.method.fit(spec, terms, rows, scrutiny)
+    terms = expand(history.start, [])
+    fit = spec.method.fit(spec.with_terms(terms), terms, rows, scrutiny)
+    for move in history.moves:
+        if "formula" in move:
+            terms = update(fit.design.terms, move["formula"])
+            fit = fit.refit(spec.with_terms(terms), rows, terms, scrutiny)
+        else:
+            fit = _step(classical(fit, "step"), move, scrutiny)
+    return replace(fit, spec=replace(fit.spec, history=history))
+
+
+def _step(start: ClassicalFit, move: dict[str, Any], scrutiny: Scrutiny) -> ClassicalFit:
+    direction = move["direction"]
+    lower, upper = _read_scope(start, move["scope"], direction)
+    search = _Search(start, upper, move["k"], scrutiny)
     terms = start.design.terms
     score, rank = search.score(terms)
     if not math.isfinite(score):
@@ -54,19 +79,25 @@ def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str
         last, (score, rank) = score, search.score(terms)
         if score >= last + 1e-7:  # The model's coding changed with its terms, and for the worse.
             break
-    chosen: Any = search.fit(terms)
-    return chosen  # type: ignore[no-any-return]
+    chosen = search.fit(terms, scrutiny)
+    history = start.spec.history or History(start.design.terms.written_out(), [], [])
+    return replace(chosen, spec=replace(chosen.spec, history=history.then(move, upper)))
 
 
 class _Search:
     """Scores models from the triangle of the largest one wherever that has their columns."""
 
-    def __init__(self, start: ClassicalFit, upper: Terms, k: float | str) -> None:
+    def __init__(
+        self, start: ClassicalFit, upper: Terms, k: float | str, scrutiny: Scrutiny
+    ) -> None:
         self.largest = start
         if len(upper.terms) > len(start.design.terms.terms):
             spec = start.spec.with_terms(upper)
             self.largest = start.refit(
-                spec, start.training("step() with a wider scope"), upper, Scrutiny.LENIENT
+                spec,
+                start.training("step() with a wider scope"),
+                upper,
+                Scrutiny.LENIENT if scrutiny is Scrutiny.FULL else scrutiny,
             )
             if self.largest.nobs < start.nobs:
                 warn(f"step uses the {self.largest.nobs:,} rows that are complete for its scope.")
@@ -110,30 +141,34 @@ class _Search:
         return layout.columns_of(coded) if is_held else None
 
 
-def _read_scope(fit: ClassicalFit, scope: Any, direction: str) -> tuple[list[Term], Terms]:
-    """The terms that must stay, and the fit's terms together with those that may come in."""
-    terms = fit.design.terms
+def _scope_as_text(fit: ClassicalFit, scope: Any) -> dict[str, str]:
     if isinstance(scope, tuple | list) and len(scope) == 2:
         scope = dict(zip(["lower", "upper"], scope))
-    ends = scope if isinstance(scope, Mapping) else {"upper": scope}
-    for key in ends:
+    texts = {}
+    for key, end in (scope if isinstance(scope, Mapping) else {"upper": scope}).items():
         check_choice("a key of scope", key, ("lower", "upper"))
+        if end is not None:
+            text = end.design.terms.written_out() if isinstance(end, Fit) else formula_text(end)
+            texts[key] = f"~ {text.partition('~')[2] or text}"
+            # In a model without terms, a dot can only mean the data's columns.
+            if not fit.design.terms.terms and fit.rows is not None:
+                whole = expand(fit.design.response_label + texts[key], fit.rows.names_for_dot)
+                texts[key] = f"~ {whole.sides()[1]}"
+    return texts
 
-    def read(end: Any) -> Terms:
-        text = end.design.terms.written_out() if isinstance(end, Fit) else formula_text(end)
-        text = text if "~" in text else f"~ {text}"
-        # In a model without terms, a dot can only mean the data's columns.
-        if not terms.terms and fit.rows is not None:
-            return expand(f"{terms.sides()[0]} ~ {text.partition('~')[2]}", fit.rows.names)
-        return update(terms, text)
 
-    lower = read(ends["lower"]).terms if ends.get("lower") is not None else []
+def _read_scope(
+    fit: ClassicalFit, ends: dict[str, str], direction: str
+) -> tuple[list[Term], Terms]:
+    """The terms that must stay, and the fit's terms together with those that may come in."""
+    terms = fit.design.terms
+    lower = update(terms, ends["lower"]).terms if "lower" in ends else []
     for term in lower:
         if set(term) not in map(set, terms.terms):
             raise FormulaError(f"the lower scope has {label(term)}, which the fit does not.")
-    if ends.get("upper") is None or direction == "backward":
+    if "upper" not in ends or direction == "backward":
         return lower, terms
-    wider = read(ends["upper"])
+    wider = update(terms, ends["upper"])
     added = " + ".join(map(wider.written, wider.terms)) or "."
     return lower, update(terms, f"~ . + {added}")
 

@@ -22,6 +22,8 @@ from regress.models.predictor import Predictor
 from regress.models.shared import SharedColumns, learn_variables, read_columns
 from regress.passes import ask, through
 from regress.selection.candidates import Candidate, Group
+from regress.selection.stepwise import fit_afresh
+from regress.solve.aliasing import Aliasing
 from regress.solve.least_squares import Solution, solve
 from regress.solve.triangle import Triangle, each_left_out, merge_all
 
@@ -51,8 +53,8 @@ class Trained:
 def train(group: Group, rows: Rows, folds: int = 1) -> Trained:
     scrutiny = Scrutiny.LENIENT
     method = group.spec.method
-    if not isinstance(method, LeastSquares):
-        fit = method.fit(group.spec, group.members[0].terms, rows, scrutiny)
+    if not isinstance(method, LeastSquares) or group.spec.history:
+        fit = fit_afresh(group.spec, group.members[0].terms, rows, scrutiny)
         return Trained(group, [fit], Placed(group.places, fit.predictor()), None)
     columns = _read(group.members, rows, scrutiny, folds)
     whole = merge_all(columns.triangles)
@@ -109,8 +111,8 @@ def refit(group: Group, ats: list[int], rows: Rows, fold: int) -> list[Placed]:
 
 def _refit(group: Group, ats: list[int], rows: Rows) -> list[Placed]:
     members, places = [group.members[at] for at in ats], [group.places[at] for at in ats]
-    if not isinstance(group.spec.method, LeastSquares):
-        fit = group.spec.method.fit(group.spec, members[0].terms, rows, Scrutiny.NONE)
+    if not isinstance(group.spec.method, LeastSquares) or group.spec.history:
+        fit = fit_afresh(group.spec, members[0].terms, rows, Scrutiny.NONE)
         return [Placed(places, fit.predictor())]
     columns = _read(members, rows, Scrutiny.NONE, 1)
     solutions = [_solve(member, columns, columns.triangles[0]) for member in members]
@@ -132,10 +134,20 @@ def _predictor(
     columns: SharedColumns, members: list[Candidate], solutions: list[Solution]
 ) -> Predictor:
     coefficients = np.zeros((columns.design.layout.width, len(members)))
+    aliasings: list[Aliasing | None] = [None] * len(members)
     for at, (member, solution) in enumerate(zip(members, solutions)):
-        coefficients[columns.columns_of(member.terms), at] = solution.coefficients
-    aliased = [solution.rank < len(solution.coefficients) for solution in solutions]
-    return Predictor(columns.design, coefficients, aliased)
+        own, found = columns.columns_of(member.terms), solution.coefficients
+        if solution.rank < len(own):
+            least_weight = columns.census.weights.least
+            aliasing = Aliasing.of(
+                solution.triangle, solution.kept, member.terms.intercept, least_weight
+            )
+            found, aliasings[at] = (
+                aliasing.minimum_norm(found),
+                aliasing.among(own, len(coefficients)),
+            )
+        coefficients[own, at] = found
+    return Predictor(columns.design, coefficients, aliasings)
 
 
 def _is_taught(design: Design) -> bool:

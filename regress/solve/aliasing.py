@@ -49,11 +49,22 @@ class Aliasing(NamedTuple):
             to_minimum[varies] = back_substitute(root, basis.T * scales)
         return Aliasing(relations, slack / np.sqrt(least_weight), to_minimum)
 
+    def among(self, columns: list[int], width: int) -> "Aliasing":
+        """The same relations, for a wider matrix in which the fit's columns are these."""
+        relations, to_minimum = np.zeros((2, width, len(self.slack)))
+        relations[columns], to_minimum[columns] = self.relations, self.to_minimum.T
+        return Aliasing(relations, self.slack, to_minimum.T)
+
     def undetermined(self, matrix: Matrix) -> Array:
         """The rows that break a relation which held among the training rows."""
         rounding = _ROUNDING * matrix.magnitudes().times(abs(self.relations))
         is_off = abs(matrix.times(self.relations)) > self.slack[:, None] + rounding
         return np.asarray(is_off.any(axis=0))
+
+    def projected(self, matrix: Matrix) -> Matrix:
+        """Rows that give, with any of the fit's coefficients, what the minimum-norm ones give."""
+        columns = matrix.to_array() - self.to_minimum.T @ matrix.times(self.relations)
+        return Matrix(matrix.size, matrix.width, [columns], np.arange(matrix.width))
 
     def minimum_norm(self, coefficients: Array) -> Array:
         """Of all coefficients that give the same fit, the smallest on standardised columns.

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy
 
 from regress import blas
+from regress.caching import cached_property
 from regress.errors import DataError
 from regress.matrix import Array, Matrix
 from regress.solve.triangle import Triangle, back_substitute, column_norms, householder, invert

@@ -30,12 +30,14 @@ class Triangle(NamedTuple):
         return Triangle(householder(self.root.T[[*columns, -1]]), self.size)
 
     def record(self) -> dict[str, Any]:
-        return {"size": self.size, "rows": [row[at:].tolist() for at, row in enumerate(self.root)]}
+        return {"size": self.size, "rows": [row[at:] for at, row in enumerate(self.root)]}
 
     @staticmethod
     def restore(record: dict[str, Any], width: int) -> "Triangle":
-        rows = [[0.0] * at + row for at, row in enumerate(record["rows"])]
-        return Triangle(np.array(rows, np.float64).reshape(len(rows), width), int(record["size"]))
+        root = np.zeros((len(record["rows"]), width))
+        for at, row in enumerate(record["rows"]):
+            root[at, at:] = np.reshape(row, width - at)
+        return Triangle(root, int(record["size"]))
 
 
 def merge_all(triangles: Sequence[Triangle]) -> Triangle:

@@ -117,6 +117,8 @@ toolkit <- function(fit, d) {
 
 record <- function(formula, frame = "main", weights = NULL, family = NULL, link = NULL, more = FALSE) {
   d <- frames[[frame]]
+  # R drops the rows that lack a variable even if the formula removes it, and regress does not.
+  if (!"gap" %in% all.vars(formula(terms(as.formula(formula), simplify = TRUE)))) d$gap <- 0
   call <- bquote(lm(.(as.formula(formula)), d))
   if (!is.null(family)) {
     call[[1]] <- quote(glm)

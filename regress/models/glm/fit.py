@@ -76,6 +76,9 @@ class Reweighting(Method):
     def __post_init__(self) -> None:
         check_tolerance(self.tol)
 
+    def options(self) -> dict[str, Any]:
+        return {"family": self.family, "link": self.link, "tol": self.tol}
+
     def arguments(self) -> list[str]:
         is_default = resolve(self.family, None)[1] == self.link
         return [f"family = {self.family}" + f'(link = "{self.link}")' * (not is_default)]
@@ -97,7 +100,13 @@ class Reweighting(Method):
         contrasts, size = spec.contrasts or {}, rows.size_hint()
         shapes, census, (first, totals) = rows.run(
             learn_shapes(
-                variables, labels, contrasts, size, lambda s: irls_for(s).start(), scrutiny
+                variables,
+                labels,
+                contrasts,
+                size,
+                lambda s: irls_for(s).start(),
+                scrutiny,
+                without_contrasts=[response],
             )
         )
         if not totals.weight:
@@ -347,7 +356,7 @@ class GeneralizedFit(ClassicalFit):
         what = "confint() of a glm"
         search, kept = self._search(what), self.solution.kept.tolist()
         best = self.run(what, search.irls.evaluate(self.estimates, weighting=NEWTON))
-        rise = float(scipy.special.ndtri((1 + level) / 2)) ** 2 * self.dispersion
+        rise = float(scipy.special.ndtri((1 + level) / 2)) ** 2 * self.trusted_dispersion
         bounds, plans = np.full((2, len(self.estimates)), np.nan), {}
         for at in kept if rise > 0 else []:
             for row, side in enumerate((-1, 1)):
@@ -360,6 +369,10 @@ class GeneralizedFit(ClassicalFit):
         if lost := [self.design.layout.names[at] for row, at in plans if np.isnan(bounds[row, at])]:
             warn(f"the profile likelihood gives no bound on one side for {first_few(lost)}.")
         return bounds
+
+    @property
+    def _pearson_squares(self) -> float:
+        return self.goodness.pearson
 
     @property
     def _aliasing_triangle(self) -> Triangle:

@@ -30,7 +30,7 @@ class Iterate(NamedTuple):
     coefficients: Array | None  # R's starting point has means, but no coefficients.
     deviance: float  # Infinite if a mean is outside the family's range.
     triangle: Triangle  # Of the columns and the working residual, under the working weights.
-    count: int = 0  # The iterations that led here.
+    iteration: int = 0
     weighting: Weighting = EXPECTED
 
     @property
@@ -125,13 +125,13 @@ class Irls:
         proportion to the `mean` response, keeps them off it and is then lowered to nearly nothing.
         """
         if not current.weighting.is_observed:
-            current = yield from self.evaluate(current.origin, current.count, NEWTON)
+            current = yield from self.evaluate(current.origin, current.iteration, NEWTON)
         found = yield from self._descend(current, free, tolerance, scale)
         if found is not None:
             return found
         for strength in _BARRIERS:
             fenced = NEWTON._replace(barrier=strength * mean)
-            current = yield from self.evaluate(current.origin, current.count, fenced)
+            current = yield from self.evaluate(current.origin, current.iteration, fenced)
             closeness = tolerance if strength == _BARRIERS[-1] else strength / 100
             current = (yield from self._descend(current, free, closeness, scale)) or current
         return current
@@ -141,11 +141,13 @@ class Irls:
     ) -> Plan[Iterate | None]:
         """The descent, or None if it meets an edge without a barrier."""
         step, length = self.step(current, free), 1.0
-        while current.count < MAX_ITERATIONS:
+        while current.iteration < MAX_ITERATIONS:
             rounding = self.rounding(current)
             for _ in range(_MAX_HALVINGS):
                 coefficients = current.origin + length * step.change
-                trial = yield from self.evaluate(coefficients, current.count + 1, current.weighting)
+                trial = yield from self.evaluate(
+                    coefficients, current.iteration + 1, current.weighting
+                )
                 if trial.deviance <= current.deviance - 1e-4 * length * step.gain + rounding:
                     break
                 is_past_edge = trial.deviance == math.inf and self.likelihood.edge is not None
@@ -161,7 +163,7 @@ class Irls:
                 return trial  # Nothing is left to gain but rounding error.
             length = _next_length(length, step, trial)
             current, step = trial, following
-        raise not_converged(current.count)
+        raise not_converged(current.iteration)
 
     def _working_problem(
         self, coefficients: Array | None, weighting: Weighting, frame: Frame

@@ -7,11 +7,12 @@ deviance or stop too early, a safeguarded descent takes over and converges furth
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from regress.caching import cached_property
 from regress.design.variables import Frame
 from regress.errors import DataError
 from regress.matrix import Array
@@ -97,28 +98,28 @@ class Search:
             free = [columns[at] for at in kept]
 
         separation = None
-        while current.deviance < math.inf and current.count < _R_ITERATIONS:
+        while current.deviance < math.inf and current.iteration < _R_ITERATIONS:
             step = irls.step(current, free)
             target = current.origin + step.change
             # From R's starting point, the step ends at about the residual sum of squares.
-            expected = step.gain if current.count else step.solution.rss + current.deviance
+            expected = step.gain if current.iteration else step.solution.rss + current.deviance
             if expected <= 10 * self._negligible(current, current.deviance):
                 check, separation = yield from self._check(current, step, target, free, separation)
                 reached = check.goodness.deviance
                 if abs(reached - current.deviance) <= self._negligible(current, reached):
                     if check.is_settled and not check.is_on_edge:
                         return self._result(current, target, free, check, separation, extra=1)
-                    if current.count:
+                    if current.iteration:
                         break
-            following = yield from irls.evaluate(target, current.count + 1)
-            if current.count and following.deviance > current.deviance + irls.rounding(current):
+            following = yield from irls.evaluate(target, current.iteration + 1)
+            if current.iteration and following.deviance > current.deviance + irls.rounding(current):
                 break
             current = following
 
-        restart = yield from self._constant_start(free, current.count)
+        restart = yield from self._constant_start(free, current.iteration)
         # R's route can end pressed against an edge, from where it is slow to get away.
         is_safer = irls.likelihood.edge is not None and restart.deviance < math.inf
-        if is_safer or not current.count or restart.deviance < current.deviance:
+        if is_safer or not current.iteration or restart.deviance < current.deviance:
             current = restart
         if current.deviance == math.inf:
             raise DataError(
@@ -138,7 +139,7 @@ class Search:
                 "the likelihood is flat to the last digit in some direction, because the rows "
                 "that decide it are fitted almost perfectly. Take out a term, or try another link."
             )
-        current = yield from irls.evaluate(target, current.count)
+        current = yield from irls.evaluate(target, current.iteration)
         return self._result(current, target, free, check, separation, extra=0)
 
     def descend(self, current: Iterate, free: list[int], tolerance: float) -> Plan[Iterate]:
@@ -190,7 +191,7 @@ class Search:
             with_coefficients(triangle, np.array(free, np.intp), coefficients),
             weighted_at=current.coefficients,
             goodness=check.goodness,
-            iterations=current.count + extra,
+            iterations=current.iteration + extra,
             separation=separation,
             is_on_edge=check.is_on_edge,
         )
@@ -205,7 +206,7 @@ class Search:
         is_proof = (
             len(root) == len(free) and (abs(root.diagonal()) > 1e-7 * column_norms(root)).all()
         )
-        can_separate = current.count and self.irls.likelihood.link.is_unitless
+        can_separate = current.iteration and self.irls.likelihood.link.is_unitless
         if can_separate and not (check.is_settled and (is_proof or known)):
             found = yield from find_separation(self.irls, current, step, free, self.mean)
             if found is not None:

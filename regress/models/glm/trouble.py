@@ -29,8 +29,8 @@ def report_trouble(search: Search, maximum: Maximum, is_strict: bool) -> Plan[li
         )
     if maximum.is_on_edge:
         messages.append(
-            f"the likelihood is highest where some fitted means are {search.irls.likelihood.edge:g},"
-            " at the edge of their range, so standard errors and tests are unreliable."
+            "the likelihood is highest where some fitted means are at the edge of their range, "
+            f"{search.irls.likelihood.edge:g}, so standard errors and tests are unreliable."
         )
     for message in messages:
         warn(message)

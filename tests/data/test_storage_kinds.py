@@ -1,0 +1,145 @@
+"""The same rows give the same fit, however they are stored, divided or later overwritten."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import same, same_fit
+
+from regress import DataError, compare, lm, split
+
+pa = pytest.importorskip("pyarrow")
+ds = pytest.importorskip("pyarrow.dataset")
+
+
+def written(folder, *frames):
+    paths = [str(folder / f"{number}.parquet") for number in range(len(frames))]
+    for frame, path in zip(frames, paths):
+        frame.to_parquet(path)
+    return paths
+
+
+def divided(kind, folder, frames):
+    if kind == "chunks":
+        return pa.concat_tables([pa.table(frame.reset_index(drop=True)) for frame in frames])
+    if kind == "dataset":
+        return ds.dataset(written(folder, *frames))
+    dd = pytest.importorskip("dask.dataframe")
+    meta = dd.utils.clear_known_categories(frames[0][:0])
+    return dd.from_map(lambda at: frames[at], range(len(frames)), meta=meta, enforce_metadata=False)
+
+
+@pytest.mark.parametrize("index_name", [None, "id"])
+def test_a_stored_index_is_no_predictor(d, index_name, tmp_path):
+    d = d[["y", "x", "g"]].sample(frac=1, random_state=0).rename_axis(index_name)
+    for stored in (pa.table(d), ds.dataset(written(tmp_path, d))):
+        same_fit(lm("y ~ .", stored), lm("y ~ .", d))
+        same(compare(["y ~ ."], stored).table, compare(["y ~ ."], d).table)
+
+
+@pytest.mark.parametrize("kind", ["chunks", "dataset", "dask"])
+@pytest.mark.parametrize("seed", range(4))
+def test_levels_do_not_depend_on_how_the_rows_are_divided(d, kind, seed, tmp_path):
+    order = np.random.default_rng(seed).permutation(["a", "b", "c"])
+    d = d[["y", "g"]].set_index("g").loc[order].reset_index()
+    parts = [d[start : start + 50].astype({"g": "category"}) for start in range(0, 200, 50)]
+    for formula in ("y ~ g", "y ~ as.numeric(g)"):
+        expected = lm(formula, d.astype({"g": "category"}))
+        same_fit(lm(formula, divided(kind, tmp_path, parts)), expected)
+
+
+def sizes(*levels):
+    g = pd.Categorical(levels * 9, levels, ordered=True)
+    return pd.DataFrame({"g": g, "y": [["low", "mid", "high"].index(level) * 1.0 for level in g]})
+
+
+@pytest.mark.parametrize("kind", ["chunks", "dataset", "dask"])
+def test_ordered_levels_merge_in_their_order(kind, tmp_path):
+    data = divided(
+        kind, tmp_path, [sizes("low", "high"), sizes("mid", "high"), sizes("low", "mid")]
+    )
+    same(lm("y ~ C(g, poly)", data).coef, [1, 2**0.5, 0])
+    same(lm("y ~ 1", data, subset="g > 'low'").coef, [1.5])
+    for other in (sizes("low", "mid"), sizes("high", "low")):
+        with pytest.raises(DataError, match="no single order"):
+            lm("y ~ g", divided(kind, tmp_path, [sizes("low", "high"), other]))
+
+
+@pytest.mark.parametrize(
+    "values", [[5, 1, 9, None], ["c", "a", "b", None], [5.0, 1.0, 9.0, np.nan]]
+)
+def test_a_null_in_a_dictionary_is_missing(values):
+    g = pa.array(values * 3).dictionary_encode(null_encoding="encode")
+    fit = lm("y ~ g", pa.table({"g": g, "y": np.tile([1.0, 2, 4, 99], 3)}))
+    assert fit.nobs == 9
+    same(fit.coef, [1, 1, 3])
+
+
+def test_unusual_storage(d, tmp_path):
+    pl = pytest.importorskip("polars")
+    expected = lm("y ~ k + g", d)
+    np.save(tmp_path / "y.npy", d.y)
+    mapped = np.load(tmp_path / "y.npy", mmap_mode="r")
+    wide = pl.from_pandas(d).with_columns(pl.col("k").cast(pl.Int128))
+    for data in (
+        {"y": mapped, "k": d.k, "g": d.g},
+        pd.DataFrame({"y": mapped, "k": d.k, "g": d.g}, copy=False),
+        wide,
+    ):
+        same_fit(lm("y ~ k + g", data), expected)
+        same(lm("y ~ k + g", data).augment()["k"], d.k)
+    with pytest.raises(DataError, match="MultiIndex"):
+        lm("y ~ x", d.groupby("k")[["x", "y"]].agg(["mean", "max"]))
+
+
+def test_text_stored_as_views(d):
+    views = pa.table(d).drop_columns("g").append_column("g", pa.array(list(d.g), pa.string_view()))
+    same_fit(lm("y ~ g", views), lm("y ~ g", d))
+    assert split(views)[1]["g"].to_pylist() == split(d)[1].g.tolist()
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
+@pytest.mark.parametrize("subset", [None, "x > 1"])
+@pytest.mark.parametrize(
+    "overwrite",
+    [lambda values: values.fill(7), lambda values: values.sort(), lambda values: values.put(-1, 3)],
+)
+def test_overwritten_data_never_gives_other_residuals(kind, subset, overwrite):
+    values = np.random.default_rng(0).normal(size=(2, 150_000))
+    columns = dict(zip("xy", values))
+    if kind == "polars":
+        data = pytest.importorskip("polars").DataFrame(columns)
+    else:
+        data = pa.table(columns) if kind == "arrow" else pd.DataFrame(columns, copy=False)
+    values[0, -1] = 2
+    fit, expected = lm("y ~ x", data, subset=subset), lm("y ~ x", columns, subset=subset).residuals
+    overwrite(values)
+    try:
+        same(fit.residuals, expected)
+    except DataError as error:
+        message = str(error)
+    else:
+        message = "the rows were copied, so nothing has changed"
+    assert "has changed" in message
+
+
+@pytest.mark.parametrize("kind", ["pandas", "dict", "arrow", "polars", "lazy", "dataset", "dask"])
+def test_augment_keeps_predictions_with_their_rows(d, kind):
+    d = d.assign(x=d.x.where(d.k > 3), id=d.index)
+    fit = lm("y ~ x + g", d)
+    if kind in ("polars", "lazy"):
+        frame = pytest.importorskip("polars").from_pandas(d)
+        scored = fit.augment(
+            frame.lazy().unique("id") if kind == "lazy" else frame, interval="confidence"
+        )
+        scored = scored.lazy().collect().to_pandas()
+    elif kind == "dask":
+        frame = pytest.importorskip("dask.dataframe").from_pandas(d, npartitions=3)
+        scored = fit.augment(frame, interval="confidence").compute()
+    elif kind == "dataset":
+        scored = fit.augment(ds.dataset(pa.table(d)), interval="confidence").read_pandas()
+    elif kind == "arrow":
+        scored = fit.augment(pa.table(d), interval="confidence").to_pandas()
+    else:
+        scored = fit.augment(d if kind == "pandas" else dict(d.items()), interval="confidence")
+    assert list(scored) == [*d, ".fitted", ".lower", ".upper"]
+    same(scored.sort_values("id").iloc[:, -3:], fit.predict(d, interval="confidence"))
