@@ -26,7 +26,7 @@ def saratoga() -> pd.DataFrame:
     """
     package = Path(__file__).parent
     # A wheel carries the data inside the package; a checkout has it alongside.
-    folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
+    folder = package / "bundled" if (package / "bundled").is_dir() else package.parent / "data"
     houses = pd.read_csv(folder / "saratoga_houses.csv").rename(columns={"newConstruction": "new"})
     types = {name: pd.CategoricalDtype(levels) for name, levels in _LEVELS.items()}
     return houses.astype(

@@ -59,6 +59,6 @@ def small_blocks(monkeypatch):
 
     def use(rows):
         for module in ("table", "stream"):
-            monkeypatch.setattr(f"regress.frames.{module}.block_rows", lambda width: rows)
+            monkeypatch.setattr(f"regress.data.{module}.block_rows", lambda width: rows)
 
     return use

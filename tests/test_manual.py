@@ -19,18 +19,18 @@ ROOT = Path(__file__).parents[1]
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 MODULES = [module.name for module in pkgutil.walk_packages(regress.__path__, "regress.")]
 LAYERS = [
+    "arrays",
     "errors",
     "caching",
     "limits",
     "numerals",
-    "blas",
-    "passes",
-    "matrix",
     "formula",
-    "frames",
+    "data",
+    "transforms",
     "design",
-    "solve",
+    "linalg",
     "report",
+    "inference",
     "models",
     "selection",
     "datasets",

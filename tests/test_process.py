@@ -18,7 +18,7 @@ import numpy as np, pandas as pd
 import regress
 
 faulthandler.dump_traceback_later(60, exit=True)
-regress.frames.threads.PROGRESS_DELAY_SECONDS = 0
+regress.data.threads.PROGRESS_DELAY_SECONDS = 0
 x, noise = np.random.default_rng(0).normal(size=(2, 70_000))
 frame = pd.DataFrame({"x": x, "y": 2 * x + noise, "hit": x > noise})
 
@@ -144,7 +144,7 @@ def test_a_fork_while_another_thread_fits():
 def test_a_fork_while_another_thread_sets_the_blas_limit():
     run("""
         def hold():
-            with regress.blas._lock:
+            with regress.data.blas._lock:
                 held.set()
                 forking.wait()
 

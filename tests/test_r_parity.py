@@ -11,7 +11,7 @@ import pytest
 
 import regress
 from regress import anova, drop1, glm, lm, step, vif
-from regress.frames.levels import alphabetical
+from regress.data.levels import alphabetical
 
 PATH = Path(os.environ.get("R_ANSWERS", Path(__file__).parent / "r" / "answers.json.gz"))
 ANSWERS = json.loads(gzip.decompress(PATH.read_bytes()))

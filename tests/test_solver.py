@@ -11,11 +11,11 @@ from conftest import same, same_fit, simulated
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from regress import lm, model_matrix
-from regress.frames import quantiles
-from regress.passes import drive
-from regress.solve import factorise
-from regress.solve.least_squares import solve
-from regress.solve.triangle import Triangle, householder
+from regress.data import quantiles
+from regress.data.passes import run_plan
+from regress.linalg import factorise
+from regress.linalg.least_squares import solve
+from regress.linalg.triangle import Triangle, householder
 
 FORMULAS = [
     "y ~ x * g + z",
@@ -164,7 +164,9 @@ def test_quantiles_in_bounded_memory_are_exact(seed, monkeypatch):
             summaries.append(request.merge(summaries.pop(), summaries.pop()))
         return summaries[0]
 
-    streamed, held = (drive(quantiles.quantiles(probabilities, m), serve) for m in (False, True))
+    streamed = run_plan(quantiles.quantiles(probabilities), serve)
+    monkeypatch.undo()
+    held = run_plan(quantiles.quantiles(probabilities), serve)
     assert list(streamed) == list(held)
     same(held, np.quantile(values, probabilities), rtol=1e-12)
 

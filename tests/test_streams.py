@@ -12,8 +12,8 @@ import pytest
 from conftest import same, same_fit, simulated
 
 from regress import DataError, compare, cross_validate, glm, lm, model_matrix, ridge, split
-from regress.frames.sources import open_rows
-from regress.frames.stream import Stream
+from regress.data.sources import open_rows
+from regress.data.stream import Stream
 
 pa = pytest.importorskip("pyarrow")
 ds = pytest.importorskip("pyarrow.dataset")

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regress.design.contrasts import Contrast, Levels, are_bins
-from regress.design.values import Basis
-from regress.design.variables import Frame
+from regress.arrays import Array
+from regress.data.columns import Factor
+from regress.data.levels import LevelCounts
+from regress.design.coding import Levels
 from regress.errors import DataError, first_few, warn
-from regress.frames.columns import Factor
-from regress.frames.levels import Tally
 from regress.limits import MAX_COLUMNS
-from regress.matrix import Array
+from regress.transforms.contrasts import Contrast, are_bins
+from regress.transforms.values import Basis
+from regress.transforms.variables import ModelFrame
 
 # What a variable contributes: a factor's levels, or a suffix for each numeric column.
 Shape = Levels | tuple[str, ...]
@@ -75,17 +76,17 @@ class Weights(NamedTuple):
 class Census(NamedTuple):
     complete: int
     dropped: int
-    shapes: dict[str, Tally | tuple[str, ...]]
+    shapes: dict[str, LevelCounts | tuple[str, ...]]
     weights: Weights
 
     @staticmethod
-    def of(labels: Collection[str], frame: Frame) -> "Census":
+    def of(labels: Collection[str], frame: ModelFrame) -> "Census":
         weights = frame.weights
-        shapes: dict[str, Tally | tuple[str, ...]] = {}
+        shapes: dict[str, LevelCounts | tuple[str, ...]] = {}
         for label in labels:
             value = frame.values[label]
             if isinstance(value, Factor):
-                shapes[label] = _within_limit(label, Tally.of(value, weights))
+                shapes[label] = _within_limit(label, LevelCounts.of(value, weights))
             else:
                 shapes[label] = value.suffixes if isinstance(value, Basis) else ("",)
         dropped = frame.block.size - frame.size
@@ -95,7 +96,7 @@ class Census(NamedTuple):
         shapes = dict(self.shapes)
         for label, shape in other.shapes.items():
             mine = shapes[label]
-            if isinstance(shape, Tally) and isinstance(mine, Tally):
+            if isinstance(shape, LevelCounts) and isinstance(mine, LevelCounts):
                 shapes[label] = _within_limit(label, mine.merge(shape))
         return Census(
             self.complete + other.complete,
@@ -104,8 +105,10 @@ class Census(NamedTuple):
             self.weights.merge(other.weights),
         )
 
-    def tallies(self) -> dict[str, Tally]:
-        return {label: shape for label, shape in self.shapes.items() if isinstance(shape, Tally)}
+    def tallies(self) -> dict[str, LevelCounts]:
+        return {
+            label: shape for label, shape in self.shapes.items() if isinstance(shape, LevelCounts)
+        }
 
     def looks_whole(self) -> bool:
         """Whether a sample seems to have met every level: a rare one suggests rarer ones."""
@@ -114,7 +117,7 @@ class Census(NamedTuple):
 
     def frozen(self, contrasts: dict[str, Contrast]) -> dict[str, Shape]:
         return {
-            label: _levels(shape, contrasts.get(label)) if isinstance(shape, Tally) else shape
+            label: _levels(shape, contrasts.get(label)) if isinstance(shape, LevelCounts) else shape
             for label, shape in self.shapes.items()
         }
 
@@ -139,7 +142,7 @@ class Census(NamedTuple):
                 )
 
 
-def _levels(tally: Tally, chosen: Contrast | None) -> Levels:
+def _levels(tally: LevelCounts, chosen: Contrast | None) -> Levels:
     factor = tally.factor
     # R keeps both levels of a logical, so one that never varies is aliased and not an error.
     at = tally.in_order(unused=factor.kind == "logical")
@@ -156,7 +159,7 @@ def _is_polynomial_by_default(factor: Factor) -> bool:
     return factor.kind == "ordered" and factor.contrast is None and not are_bins(factor.levels)
 
 
-def _within_limit(label: str, tally: Tally) -> Tally:
+def _within_limit(label: str, tally: LevelCounts) -> LevelCounts:
     if len(tally.counts) > MAX_COLUMNS and (count := np.count_nonzero(tally.counts)) > MAX_COLUMNS:
         if tally.factor.kind == "text":
             names = [tally.factor.levels[at] for at in np.flatnonzero(tally.counts)]

@@ -7,30 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.caching import cached_property
+from regress.data.block import SAMPLE_ROWS, WEIGHTS, Block
+from regress.data.columns import Factor
+from regress.data.passes import Plan, Result, ask, on_sample, through, together
 from regress.design.census import Census, Scrutiny, Shape
-from regress.design.contrasts import KINDS, Contrast, Levels, contrast_named
+from regress.design.coding import Levels
 from regress.design.layout import Layout, code_terms
-from regress.design.values import Basis, missing_in, numbers
-from regress.design.variables import Frame, Variables
 from regress.errors import DataError, FormulaError, did_you_mean, first_few, warn
 from regress.formula.parser import parse_expression
 from regress.formula.syntax import quote_name
-from regress.formula.terms import Terms
-from regress.frames.block import SAMPLE_ROWS, WEIGHTS, Block
-from regress.frames.columns import Factor
-from regress.matrix import Array
-from regress.passes import Plan, Result, ask, glance, on_only, through, together
+from regress.formula.terms import Formula
+from regress.transforms.contrasts import KINDS, Contrast, contrast_named
+from regress.transforms.values import Basis, missing_in, numbers
+from regress.transforms.variables import ModelFrame, Variables
 
 
 @dataclass(frozen=True)
 class Design:
-    terms: Terms
+    terms: Formula
     variables: Variables
     layout: Layout
 
     @staticmethod
-    def of(terms: Terms, variables: Variables, shapes: dict[str, Shape]) -> "Design":
+    def of(terms: Formula, variables: Variables, shapes: dict[str, Shape]) -> "Design":
         """The design of `terms`, from variables and shapes that may serve other models too."""
         shapes = {label: shapes[label] for label in predictor_labels([terms])}
         return Design(
@@ -46,16 +47,16 @@ class Design:
     def response_label(self) -> str:
         return self.terms.response.text if self.terms.response else ""
 
-    def offset(self, frame: Frame) -> Array | None:
+    def offset(self, frame: ModelFrame) -> Array | None:
         offsets = [numbers(frame.values[label]) for label in self.terms.offsets]
         return sum(offsets[1:], offsets[0]) if offsets else None
 
-    def target(self, frame: Frame) -> Array:
+    def target(self, frame: ModelFrame) -> Array:
         """What least squares fits: the response less the offset."""
         offset, response = self.offset(frame), self.numeric_response(frame)
         return response if offset is None else response - offset
 
-    def numeric_response(self, frame: Frame) -> Array:
+    def numeric_response(self, frame: ModelFrame) -> Array:
         label = self.response_label
         value = frame.values[label]
         if isinstance(value, Basis):
@@ -70,7 +71,7 @@ class Design:
         return numbers(value)
 
 
-def predictor_labels(models: Iterable[Terms]) -> list[str]:
+def predictor_labels(models: Iterable[Formula]) -> list[str]:
     return list(dict.fromkeys(label for terms in models for term in terms.terms for label in term))
 
 
@@ -93,7 +94,6 @@ def learn_shapes(
     size: float,
     work: Callable[[dict[str, Shape]], Plan[Result]],
     scrutiny: Scrutiny = Scrutiny.FULL,
-    watched: Collection[str] = (),
     without_contrasts: Collection[str] = (),
 ) -> Plan[tuple[dict[str, Shape], Census, Result]]:
     """Find the levels of the factors and do `work` with them; its blocks are frames.
@@ -104,17 +104,13 @@ def learn_shapes(
     """
     count = partial(Census.of, labels)
     on_frames: Callable[[Plan[Any]], Plan[Any]] = partial(through, variables.frame)
-    if size <= SAMPLE_ROWS:  # The sample is every row, so one frame serves all the passes.
-        on_frames = partial(on_only, (yield from glance(variables.frame)))
     plans: dict[str, Plan[Any]] = {"census": ask(count, Census.merge)}
     guessed, first_pass = None, on_frames
     if size > 16 * SAMPLE_ROWS:
-        sample = yield from through(variables.frame, glance(count))
+        sample = yield from through(variables.frame, on_sample(count))
         if sample.looks_whole():
             guessed = sample.frozen(_chosen(contrasts, sample))
             plans["work"] = _or_nothing(partial(work, guessed))
-            if not sample.dropped:
-                first_pass = partial(variables.hopefully, set(watched) - set(sample.tallies()))
     found = yield from first_pass(together(plans))
     census: Census = found["census"]
     if not census.complete:

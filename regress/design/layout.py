@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.caching import cached_property
 from regress.design.census import Shape
-from regress.design.contrasts import Levels
-from regress.design.values import Basis
-from regress.design.variables import Frame
+from regress.design.coding import Levels
+from regress.design.matrix import CodedColumns, Matrix
 from regress.errors import FormulaError
-from regress.formula.terms import Terms
+from regress.formula.terms import Formula
 from regress.limits import MAX_COLUMNS
-from regress.matrix import Array, Grouped, Matrix
+from regress.transforms.values import Basis
+from regress.transforms.variables import ModelFrame
 
 # Each variable of a term, and whether a factor gets a column for every level. () is the intercept.
 CodedTerm = tuple[tuple[str, bool], ...]
@@ -23,7 +24,7 @@ CodedTerm = tuple[tuple[str, bool], ...]
 _MOST_DENSE_COLUMNS = 12
 
 
-def code_terms(terms: Terms, shapes: dict[str, Shape]) -> list[CodedTerm]:
+def code_terms(terms: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
     """R's rule: a factor takes contrasts if the rest of its term lies within an earlier term."""
     coded: list[CodedTerm] = [()] if terms.intercept else []
     earlier: set[frozenset[str]] = {frozenset()}
@@ -67,7 +68,7 @@ class Layout:
             for term, factors in self.grouped_by.items()
             if factors
         )
-        # What sets the size of a block. Grouped sums want long ones, to pay for their tables.
+        # What sets the size of a block. CodedColumns sums want long ones, to pay for their tables.
         self.work_width = (len(dense) + groups) // 2 if groups else len(dense) + 2
 
     def _factors_to_group_by(self, term: CodedTerm) -> CodedTerm:
@@ -122,14 +123,14 @@ class Layout:
     def by_variables(self) -> dict[frozenset[tuple[str, bool]], CodedTerm]:
         return {frozenset(term): term for term in self.spans}
 
-    def codes(self, frame: Frame) -> dict[str, Array]:
+    def codes(self, frame: ModelFrame) -> dict[str, Array]:
         values: dict[str, Any] = frame.values
         return {label: levels.codes(values[label]) for label, levels in self.levels.items()}
 
-    def matrix(self, frame: Frame, codes: dict[str, Array] | None = None) -> Matrix:
+    def matrix(self, frame: ModelFrame, codes: dict[str, Array] | None = None) -> Matrix:
         """The model matrix. An unseen level gets the average of the known levels' rows."""
         codes = self.codes(frame) if codes is None else codes
-        made: dict[Any, Array] = {}  # Terms share their variables' columns.
+        made: dict[Any, Array] = {}  # Formula share their variables' columns.
 
         def columns(use: tuple[str, bool]) -> Array:
             value: Any = frame.values[use[0]]
@@ -154,7 +155,7 @@ class Layout:
             numeric = [columns(use) for use in term if use not in factors]
             values = np.atleast_2d(reduce(_cross, numeric)) if numeric else [None]
             coding, places = self._groups[term]
-            grouped += [Grouped(made[labels], v, coding, at) for v, at in zip(values, places)]
+            grouped += [CodedColumns(made[labels], v, coding, at) for v, at in zip(values, places)]
         return Matrix(frame.size, self.width, dense, self.dense_at, grouped)
 
     def _cells(self, labels: tuple[str, ...], codes: dict[str, Array]) -> Array:

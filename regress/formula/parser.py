@@ -1,6 +1,6 @@
 """Tokens to a syntax tree, with R's operator precedence."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from regress.errors import FormulaError
 from regress.formula.syntax import CONSTANT_WORDS, Node, error_at, quote, quote_name
@@ -22,11 +22,6 @@ _INFIX_RANK = {
 _PREFIX_RANK = {"!": 3, "-": _SIGN, "+": _SIGN}
 _WRITTEN_WITHOUT_SPACES = {"/", "^", ":", "%%", "%/%"}
 _TOO_DEEP = f"a formula may be nested at most {MAX_NESTING} levels deep."
-
-
-class Formula(NamedTuple):
-    response: Node | None
-    predictors: Node
 
 
 def formula_text(formula: object) -> str:
@@ -55,13 +50,14 @@ def _formulaic_term(term: Any) -> str:
     return ":".join(map(written, term.factors))
 
 
-def parse_formula(source: str) -> Formula:
+def parse_formula(source: str) -> tuple[Node | None, Node]:
+    """The syntax trees of the response, if there is one, and of the predictors."""
     parser = _Parser(source)
     response = None if parser.next.text == "~" else parser.expression()
     parser.expect("~", "'~' between the response and the predictors")
     predictors = parser.expression()
     parser.expect("", "an operator such as '+'")
-    return Formula(response, predictors)
+    return response, predictors
 
 
 def parse_expression(source: str) -> Node:

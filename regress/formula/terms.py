@@ -15,7 +15,7 @@ _TermSet = dict[frozenset[int], None]
 _NOT_FORMULA_OPERATORS = {"!", "&", "&&", "<", "<=", ">", ">=", "==", "!=", "%%", "%/%"}
 
 
-class Terms(NamedTuple):
+class Formula(NamedTuple):
     source: str
     text: str  # The formula as R would print it.
     response: Node | None
@@ -47,7 +47,7 @@ def label(term: Term) -> str:
     return ":".join(term)
 
 
-def expand(source: str, columns: Sequence[str]) -> Terms:
+def expand(source: str, columns: Sequence[str]) -> Formula:
     """The terms of a formula, in R's order; `.` stands for the columns outside the response."""
     response, predictors = parse_formula(source)
     algebra = _Algebra(_outside(response, columns))
@@ -67,7 +67,7 @@ def expand(source: str, columns: Sequence[str]) -> Terms:
     ]
     used = {text for term in terms for text in term} | {variables[at].text for at in offsets}
     used |= {response.text} if response else set()
-    return Terms(
+    return Formula(
         source,
         f"{response.text if response else ''} ~ {predictors.text}",
         response,
@@ -81,7 +81,7 @@ def expand(source: str, columns: Sequence[str]) -> Terms:
     )
 
 
-def update(old: Terms, change: str, names: Sequence[str] | None = None) -> Terms:
+def update(old: Formula, change: str, names: Sequence[str] | None = None) -> Formula:
     """The model that results when each `.` of `change` stands for that side of `old`."""
     response, predictors = parse_formula(change)
     left, right = old.sides()

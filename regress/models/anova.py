@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from regress.arrays import Array
+from regress.data.table import Table
 from regress.design.design import Design
 from regress.design.layout import CodedTerm, Layout
 from regress.errors import DataError, check_choice, checks_keywords
-from regress.frames.table import Table
-from regress.matrix import Array
+from regress.linalg.triangle import column_norms, householder
 from regress.models.fit import Fit
 from regress.models.glm.fit import GeneralizedFit
 from regress.models.inference import ClassicalFit
-from regress.solve.triangle import column_norms, householder
 
 _NAN = float("nan")
 

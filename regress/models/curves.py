@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from regress.arrays import Array
+from regress.data.block import Block
+from regress.data.columns import Column, Days, Factor, as_factor, in_zone, is_missing
+from regress.data.levels import LevelCounts
 from regress.errors import DataError, NotApplicableError, did_you_mean
-from regress.frames.block import Block
-from regress.frames.columns import Column, Days, Factor, as_factor, in_zone, is_missing
-from regress.frames.levels import Tally
-from regress.matrix import Array
 from regress.models.predictor import Request
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def _positions(column: Column) -> tuple[Array, list[str]]:
     """Places along an axis, and for a factor the name of each place."""
     if not isinstance(column, Factor):
         return np.asarray(column), []
-    names = Tally.of(column).names()
+    names = LevelCounts.of(column).names()
     codes = column.codes_in({name: at for at, name in enumerate(names)}, -1)
     return np.where(codes < 0, np.nan, codes), names
 

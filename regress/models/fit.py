@@ -11,25 +11,26 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from regress.arrays import Array
 from regress.caching import cached_property
+from regress.data.block import Block, Rows
+from regress.data.passes import Plan, Result, through
+from regress.data.sources import in_memory, open_rows
+from regress.data.stream import Stream
+from regress.data.table import Table
 from regress.design.census import Scrutiny
 from regress.design.design import Design
-from regress.design.variables import Frame, warn_beyond_range
+from regress.design.matrix import Matrix
 from regress.errors import DataError, NotApplicableError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text, parse_formula
-from regress.formula.terms import Terms, update
-from regress.frames.block import Block, Rows
-from regress.frames.sources import in_memory, open_rows
-from regress.frames.stream import Stream
-from regress.frames.table import Table
-from regress.matrix import Array, Matrix
+from regress.formula.terms import Formula, update
+from regress.linalg.aliasing import Aliasing
 from regress.models import curves, storage
 from regress.models.predictor import Predictor, Request, encode, linear_predictor, observe_numbers
 from regress.models.spec import Spec
-from regress.passes import Plan, Result, through
 from regress.report.summaries import Summary, coefficient_lines
 from regress.report.text import Printout
-from regress.solve.aliasing import Aliasing
+from regress.transforms.variables import ModelFrame, warn_beyond_range
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -184,7 +185,7 @@ class Fit(Printout, ABC):
             warn(advice)
         spec, change = self.spec.with_terms(terms), formula_text(formula)
         if spec.history is not None:
-            keeps_terms = any(node.text == "." for node in parse_formula(change).predictors.walk())
+            keeps_terms = any(node.text == "." for node in parse_formula(change)[1].walk())
             history = spec.history.then({"formula": change}, terms) if keeps_terms else None
             spec = replace(spec, history=history)
         if data is not None:
@@ -276,7 +277,7 @@ class Fit(Printout, ABC):
         return NotApplicableError(f"{verb} does not apply to a {self.spec.method.name}() fit.")
 
     def refit(
-        self, spec: Spec, rows: Rows, terms: Terms, scrutiny: Scrutiny = Scrutiny.FULL
+        self, spec: Spec, rows: Rows, terms: Formula, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> Self:
         with rows.using_cores():
             fit: Any = spec.method.fit(spec, terms, rows, scrutiny)
@@ -341,7 +342,7 @@ class Fit(Printout, ABC):
         rows = rows or self.training(what)
         return rows.run(through(self._frame_of, plan, self.design.layout.work_width))
 
-    def per_row(self, what: str, compute: Callable[[Frame], Array]) -> tuple[Any, Array]:
+    def per_row(self, what: str, compute: Callable[[ModelFrame], Array]) -> tuple[Any, Array]:
         """The index of the rows used, and what `compute` gives for them."""
         table = self._table(what)
 
@@ -353,18 +354,18 @@ class Fit(Printout, ABC):
         index = table.index[np.concatenate(masks)] if self.dropped else table.index
         return index, np.concatenate(values, axis=-1)
 
-    def observed(self, frame: Frame) -> Array:
+    def observed(self, frame: ModelFrame) -> Array:
         """The response on the scale of the fitted values, and the weights."""
         y, weights = self._observe(frame)
         return np.array([y, np.ones(frame.size) if weights is None else weights])
 
-    def _observe(self, frame: Frame) -> tuple[Array, Array | None]:
+    def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
         return observe_numbers(self.design, frame)
 
-    def linear_predictor(self, frame: Frame, matrix: Matrix) -> Array:
+    def linear_predictor(self, frame: ModelFrame, matrix: Matrix) -> Array:
         return linear_predictor(self.design, frame, matrix, self.estimates)
 
-    def fitted_and_residuals(self, frame: Frame) -> Array:
+    def fitted_and_residuals(self, frame: ModelFrame) -> Array:
         fitted = self.linear_predictor(frame, self.design.layout.matrix(frame))
         return np.array([fitted, self.design.numeric_response(frame) - fitted])
 
@@ -373,7 +374,7 @@ class Fit(Printout, ABC):
         return self.per_row("a value for each row", self.fitted_and_residuals)
 
     @property
-    def _frame_of(self) -> Callable[[Block], Frame]:
+    def _frame_of(self) -> Callable[[Block], ModelFrame]:
         variables = self.design.variables
         return variables.frame if self.dropped else variables.known_complete
 

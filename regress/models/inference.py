@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from regress.arrays import Array
 from regress.caching import cached_property
+from regress.data.sources import attached
 from regress.design.census import Weights
-from regress.design.variables import Frame
 from regress.errors import checks_keywords, first_few, warn
-from regress.frames.sources import attached
-from regress.matrix import Array
+from regress.linalg.aliasing import Aliasing
+from regress.linalg.least_squares import Solution
+from regress.linalg.triangle import Triangle, column_norms
 from regress.models.fit import Fit, check_level
 from regress.models.sandwich import Covariance, Working, robust_covariance
 from regress.report.summaries import Display
-from regress.solve.aliasing import Aliasing
-from regress.solve.least_squares import Solution
-from regress.solve.triangle import Triangle, column_norms
+from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +73,7 @@ class ClassicalFit(Fit):
         return True
 
     @abstractmethod
-    def working(self, frame: Frame) -> Working:
+    def working(self, frame: ModelFrame) -> Working:
         pass
 
     @abstractmethod
@@ -232,7 +232,7 @@ class ClassicalFit(Fit):
         """
         from regress.report.diagnostics import Diagnostics, draw_diagnostics
 
-        def compute(frame: Frame) -> Array:
+        def compute(frame: ModelFrame) -> Array:
             working = self.working(frame)
             return np.array([working.linear, working.plotted, working.pearson])
 
@@ -341,7 +341,7 @@ class ClassicalFit(Fit):
     def _influence(self) -> tuple[Any, Array]:
         return self.per_row("influence()", self._influence_of)
 
-    def _influence_of(self, frame: Frame) -> Array:
+    def _influence_of(self, frame: ModelFrame) -> Array:
         working = self.working(frame)
         leverage = self.solution.leverage(working.matrix) * working.weights
         leverage[leverage > 1 - 1e-12] = 1

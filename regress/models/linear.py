@@ -10,24 +10,25 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from regress.arrays import Array
 from regress.caching import cached_property
+from regress.data.block import Rows
+from regress.data.passes import ask, through
+from regress.data.quantiles import quantiles
+from regress.data.table import Table
 from regress.design.census import Scrutiny, Weights
 from regress.design.design import Design
-from regress.design.variables import Frame
+from regress.design.matrix import Matrix
 from regress.errors import checks_keywords, warn
-from regress.formula.terms import Terms
-from regress.frames.block import Rows
-from regress.frames.quantiles import quantiles
-from regress.frames.table import Table
-from regress.matrix import Array, Matrix
+from regress.formula.terms import Formula
+from regress.linalg.least_squares import Solution, solve
+from regress.linalg.triangle import Triangle
 from regress.models.inference import ClassicalFit
 from regress.models.sandwich import Covariance, Working
 from regress.models.shared import SharedColumns, learn_variables, read_columns
 from regress.models.spec import Method, Spec, check_tolerance
-from regress.passes import ask, through
 from regress.report.summaries import QUARTILE_NAMES, FTest, LinearSummary, Residuals, decimals
-from regress.solve.least_squares import Solution, solve
-from regress.solve.triangle import Triangle
+from regress.transforms.variables import ModelFrame
 
 
 @checks_keywords
@@ -71,7 +72,7 @@ class LeastSquares(Method):
         check_tolerance(self.tol)
 
     def fit(
-        self, spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
+        self, spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> "LinearFit":
         variables, rows = learn_variables(spec, [terms], rows)
         columns = read_columns(spec, [terms], variables, rows, scrutiny)
@@ -215,7 +216,7 @@ class LinearFit(ClassicalFit):
             "residuals": self._residual_summary._asdict() if is_known else None,
         }
 
-    def working(self, frame: Frame) -> Working:
+    def working(self, frame: ModelFrame) -> Working:
         matrix = self.design.layout.matrix(frame).compacted()
         fitted, weights = self.linear_predictor(frame, matrix), frame.weights
         residuals = self.design.numeric_response(frame) - fitted
@@ -269,9 +270,7 @@ class LinearFit(ClassicalFit):
         if self.df_residual <= 5:
             pairs = self.run("summary()", ask(partial(_labelled_residuals, fit), list.__add__))
             return Residuals([name for name, _ in pairs], [value for _, value in pairs])
-        plan = through(
-            partial(_scaled_residuals, fit), quantiles((0, 0.25, 0.5, 0.75, 1), in_memory)
-        )
+        plan = through(partial(_scaled_residuals, fit), quantiles((0, 0.25, 0.5, 0.75, 1)))
         return Residuals(QUARTILE_NAMES, self.run("summary()", plan).tolist())
 
     def margin(self, interval: str, level: float) -> Callable[[Matrix], Array]:
@@ -293,11 +292,11 @@ def half_width(solution: Solution, scale: float, noise: float, matrix: Matrix) -
     return np.asarray(scale * np.sqrt(solution.leverage(matrix) + noise))
 
 
-def _scaled_residuals(fit: LinearFit, frame: Frame) -> Array:
+def _scaled_residuals(fit: LinearFit, frame: ModelFrame) -> Array:
     residuals = fit.design.target(frame) - fit.design.layout.matrix(frame).times(fit.estimates)
     return np.asarray(residuals if frame.weights is None else residuals * np.sqrt(frame.weights))
 
 
-def _labelled_residuals(fit: LinearFit, frame: Frame) -> list[tuple[str, float]]:
+def _labelled_residuals(fit: LinearFit, frame: ModelFrame) -> list[tuple[str, float]]:
     labels = frame.block.labels(np.flatnonzero(frame.mask()))
     return list(zip(map(str, labels), _scaled_residuals(fit, frame).tolist()))

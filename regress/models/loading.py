@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from regress.design.version_1 import check_states
+from regress.data.block import Block
+from regress.data.table import Table
 from regress.errors import DataError, checks_keywords
-from regress.frames.block import Block
-from regress.frames.table import Table
 from regress.models import storage
 from regress.models.fit import Fit
 from regress.models.glm.fit import Reweighting
 from regress.models.linear import LeastSquares
 from regress.models.penalised import Penalty
+from regress.transforms.version_1 import check_states
 
 _METHODS: dict[str, Any] = {
     "lm": LeastSquares,

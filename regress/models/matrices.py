@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regress.arrays import Array
+from regress.data.block import Block
+from regress.data.passes import Plan, together
+from regress.data.sources import in_memory, open_rows
 from regress.design.design import Design, learn_shapes, predictor_labels
 from regress.errors import checks_keywords, warn
 from regress.formula.terms import expand
-from regress.frames.block import Block
-from regress.frames.sources import in_memory, open_rows
-from regress.matrix import Array
 from regress.models.linear import LeastSquares
 from regress.models.shared import learn_variables
 from regress.models.spec import Spec
-from regress.passes import Plan, together
 
 
 @checks_keywords

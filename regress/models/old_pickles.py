@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from regress.design.variables import Variables
+from regress.data.block import WEIGHTS
+from regress.data.sources import open_rows
+from regress.data.table import Table
 from regress.errors import DataError
-from regress.frames.block import WEIGHTS
-from regress.frames.sources import open_rows
-from regress.frames.table import Table
 from regress.models.fit import Fit
 from regress.models.loading import restore
+from regress.transforms.variables import Variables
 
 
 class _StandIn:

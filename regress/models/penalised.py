@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from regress.arrays import Array
 from regress.caching import cached_property
+from regress.data.block import Rows
+from regress.data.parts import assign_folds
 from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.errors import DataError, check_choice, checks_keywords, import_extra
-from regress.formula.terms import Terms
-from regress.frames.block import Rows
-from regress.frames.parts import deal_folds
-from regress.matrix import Array
+from regress.formula.terms import Formula
+from regress.linalg.penalised import Standardised
+from regress.linalg.triangle import Triangle, each_left_out, merge_all
 from regress.models.fit import Fit
 from regress.models.shared import learn_variables, read_columns
 from regress.models.spec import Method, Spec
 from regress.report.summaries import PenalisedSummary
 from regress.report.text import significant
-from regress.solve.penalised import Standardised
-from regress.solve.triangle import Triangle, each_left_out, merge_all
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,12 +129,12 @@ class Penalty(Method):
         return [f'penalty = "{self.penalty}"' if is_rule else f"penalty = {self.penalty:g}"]
 
     def fit(
-        self, spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
+        self, spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> "PenalisedFit":
         variables, rows = learn_variables(spec, [terms], rows)
         dealt, folds = rows, 1
         if isinstance(self.penalty, str):
-            dealt, _, folds = deal_folds(rows, self.folds, self.seed)
+            dealt, _, folds = assign_folds(rows, self.folds, self.seed)
         columns = read_columns(spec, [terms], variables, dealt, scrutiny, folds, with_constant=True)
         triangle = merge_all(columns.triangles)
         problem = Standardised.of(triangle, terms.intercept)

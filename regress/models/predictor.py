@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.design.design import Design
-from regress.design.variables import Frame
+from regress.design.matrix import Matrix
 from regress.errors import DataError, did_you_mean, first_few
-from regress.matrix import Array, Matrix
-from regress.solve.aliasing import Aliasing
+from regress.linalg.aliasing import Aliasing
+from regress.transforms.variables import ModelFrame
 
 
 class Request(NamedTuple):
@@ -27,7 +28,7 @@ class Encoded(NamedTuple):
     unseen: Array | None  # The rows with a level that training never met.
 
 
-def encode(design: Design, frame: Frame, refuse_unseen: bool = False) -> Encoded:
+def encode(design: Design, frame: ModelFrame, refuse_unseen: bool = False) -> Encoded:
     layout, unseen = design.layout, None
     codes = layout.codes(frame)
     for label, levels in layout.levels.items():
@@ -45,12 +46,14 @@ def encode(design: Design, frame: Frame, refuse_unseen: bool = False) -> Encoded
     return Encoded(layout.matrix(frame, codes), unseen)
 
 
-def linear_predictor(design: Design, frame: Frame, matrix: Matrix, coefficients: Array) -> Array:
+def linear_predictor(
+    design: Design, frame: ModelFrame, matrix: Matrix, coefficients: Array
+) -> Array:
     product, offset = matrix.times(coefficients), design.offset(frame)
     return product if offset is None else product + offset
 
 
-def observe_numbers(design: Design, frame: Frame) -> tuple[Array, Array | None]:
+def observe_numbers(design: Design, frame: ModelFrame) -> tuple[Array, Array | None]:
     return design.numeric_response(frame), frame.weights
 
 
@@ -62,4 +65,4 @@ class Predictor:
     coefficients: Array  # A column for each model.
     aliasing: list[Aliasing | None]  # For each model, on the columns of this design.
     mean: Callable[[Array], Array] = np.asarray
-    observe: Callable[[Design, Frame], tuple[Array, Array | None]] = observe_numbers
+    observe: Callable[[Design, ModelFrame], tuple[Array, Array | None]] = observe_numbers

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regress.design.variables import Frame
+from regress.arrays import Array
+from regress.data.block import Rows
+from regress.data.groups import GroupSums, group_keys
+from regress.data.passes import Plan, ask
+from regress.data.sources import in_memory
+from regress.design.matrix import Matrix
 from regress.errors import DataError, check_choice
-from regress.frames.block import Rows
-from regress.frames.groups import GroupSums, group_keys
-from regress.frames.sources import in_memory
-from regress.matrix import Array, Matrix
-from regress.passes import Plan, ask
-from regress.solve.least_squares import Solution
-from regress.solve.triangle import column_norms
+from regress.linalg.least_squares import Solution
+from regress.linalg.triangle import column_norms
+from regress.transforms.variables import ModelFrame
 
 # The power of 1 - leverage by which each kind inflates a residual.
 _POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
@@ -45,7 +46,7 @@ class Covariance(NamedTuple):
 
 def robust_covariance(
     solution: Solution,
-    working: Callable[[Frame], Working],
+    working: Callable[[ModelFrame], Working],
     kind: str,
     cluster: str | None,
     cluster_name: str,
@@ -79,7 +80,7 @@ def robust_covariance(
 
 
 def _meat(
-    solution: Solution, working: Callable[[Frame], Working], power: float, frame: Frame
+    solution: Solution, working: Callable[[ModelFrame], Working], power: float, frame: ModelFrame
 ) -> Array:
     """The products of the rows' scores, and in a last row their plain total."""
     rows = working(frame)
@@ -102,11 +103,11 @@ def _meat(
 
 
 def _cluster_scores(
-    solution: Solution, working: Callable[[Frame], Working], cluster: str, power: float
+    solution: Solution, working: Callable[[ModelFrame], Working], cluster: str, power: float
 ) -> Plan[tuple[Array, Array]]:
     """Each cluster's score, and the total of the scores before any inflation."""
 
-    def rows_of(frame: Frame) -> tuple[Array, Array, Array]:
+    def rows_of(frame: ModelFrame) -> tuple[Array, Array, Array]:
         """Cluster, weighted orthonormal row and weighted residual of the rows with weight."""
         rows = working(frame)
         keys = group_keys("cluster", frame.block.columns[cluster], frame.block, frame.mask())
@@ -115,7 +116,7 @@ def _cluster_scores(
         used = slice(None) if roots.all() else roots > 0
         return keys[used], basis[:, used], (roots * rows.residuals)[used]
 
-    def sums(frame: Frame) -> GroupSums:
+    def sums(frame: ModelFrame) -> GroupSums:
         keys, basis, residuals = rows_of(frame)
         return GroupSums.of(keys, basis * residuals)
 

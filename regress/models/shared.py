@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from regress.data.block import Rows
+from regress.data.passes import Plan, through
 from regress.design.census import Census, Scrutiny, Shape
 from regress.design.design import Design, learn_shapes, predictor_labels
 from regress.design.layout import CodedTerm, Layout, code_terms
-from regress.design.variables import Frame, Variables
-from regress.formula.terms import Terms
-from regress.frames.block import Rows
-from regress.frames.table import Table
+from regress.formula.terms import Formula
+from regress.linalg.factorise import Problem, factorise
+from regress.linalg.triangle import Triangle
 from regress.models.spec import Spec
-from regress.passes import Plan, through
-from regress.solve.factorise import Problem, factorise
-from regress.solve.triangle import Triangle
+from regress.transforms.variables import ModelFrame, Variables
 
 Source = TypeVar("Source", bound=Rows)
 
@@ -27,26 +26,28 @@ class SharedColumns:
     triangles: list[Triangle]  # One for each part of the rows.
     rows: Rows
 
-    def columns_of(self, terms: Terms) -> list[int]:
+    def columns_of(self, terms: Formula) -> list[int]:
         layout = self.design.layout
         return layout.columns_of(code_terms(terms, layout.shapes))
 
-    def design_of(self, terms: Terms) -> Design:
+    def design_of(self, terms: Formula) -> Design:
         return Design.of(terms, self.design.variables, self.design.layout.shapes)
 
 
-def learn_variables(spec: Spec, models: Sequence[Terms], rows: Source) -> tuple[Variables, Source]:
+def learn_variables(
+    spec: Spec, models: Sequence[Formula], rows: Source
+) -> tuple[Variables, Source]:
     """The models' variables with their statistics frozen, and rows that hold their columns."""
     nodes = {label: node for terms in models for label, node in terms.variables.items()}
     Variables.bind([node for terms in models for node in terms.removed], rows.names, spec.env)
     variables = Variables.bind(nodes.values(), rows.names, spec.env)
     rows = rows.select(variables.columns())
-    return rows.run(variables.learned(isinstance(rows, Table))), rows
+    return rows.run(variables.learned()), rows
 
 
 def read_columns(
     spec: Spec,
-    models: Sequence[Terms],
+    models: Sequence[Formula],
     variables: Variables,
     rows: Rows,
     scrutiny: Scrutiny,
@@ -70,15 +71,14 @@ def read_columns(
 
     has_constant = with_constant or any(terms.intercept for terms in models)
     labels = predictor_labels(models)
-    columns = [term[0] for terms in models for term in terms.terms if len(term) == 1]
     contrasts, size = spec.contrasts or {}, rows.size_hint()
-    plan = learn_shapes(variables, labels, contrasts, size, work, scrutiny, watched=columns)
+    plan = learn_shapes(variables, labels, contrasts, size, work, scrutiny)
     shapes, census, (design, triangles) = rows.run(plan)
     # The shapes of a sample have the right levels, but not yet their true shares.
     design = design if design.layout.shapes is shapes else design_for(shapes)
     return SharedColumns(design, census, triangles, rows)
 
 
-def _problem(design: Design, by_part: bool, frame: Frame) -> Problem:
+def _problem(design: Design, by_part: bool, frame: ModelFrame) -> Problem:
     matrix = design.layout.matrix(frame).beside(design.target(frame))
-    return Problem(matrix, frame.weights, frame.parts if by_part else None, frame.is_searched)
+    return Problem(matrix, frame.weights, frame.parts if by_part else None)

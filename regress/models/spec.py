@@ -12,19 +12,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from regress.arrays import Array
+from regress.data.block import WEIGHTS, Block, Rows
+from regress.data.columns import Column, Factor
+from regress.data.sources import attached, snapshot_of
 from regress.design.census import Scrutiny
 from regress.design.design import label_named, predictor_labels
-from regress.design.values import numbers
-from regress.design.variables import Variables
 from regress.errors import DataError, FormulaError, did_you_mean, warn
 from regress.formula.parser import formula_text, parse_expression
 from regress.formula.syntax import quote_name
-from regress.formula.terms import Terms, expand
-from regress.frames.block import WEIGHTS, Block, Rows
-from regress.frames.columns import Column, Factor
-from regress.frames.sources import attached, frozen_rows
-from regress.frames.table import Table
-from regress.matrix import Array
+from regress.formula.terms import Formula, expand
+from regress.transforms.values import numbers
+from regress.transforms.variables import Variables
 
 if TYPE_CHECKING:
     from regress.models.fit import Fit
@@ -37,7 +36,7 @@ class Method(ABC):
 
     @abstractmethod
     def fit(
-        self, spec: "Spec", terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
+        self, spec: "Spec", terms: Formula, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> "Fit":
         """Fit to rows that already have the subset and the weights applied."""
 
@@ -61,7 +60,7 @@ class History(NamedTuple):
     moves: list[dict[str, Any]]  # The arguments of each `step`, or the "formula" of an `update`.
     variables: list[str]  # Every variable that any move could bring in.
 
-    def then(self, move: dict[str, Any], reach: Terms) -> "History":
+    def then(self, move: dict[str, Any], reach: Formula) -> "History":
         variables = [reach.written((label,)) for label in reach.variables]
         return History(
             self.start, [*self.moves, move], list(dict.fromkeys(self.variables + variables))
@@ -95,12 +94,12 @@ class Spec:
         return Spec(formula_text(formula), method, weights, subset, contrasts, env)
 
     def fit(self, data: Any) -> Any:
-        rows = frozen_rows(data)
+        rows = snapshot_of(data)
         terms = self.terms(rows.names_for_dot, self.method.reserved_column())
         with rows.using_cores():
             return self.method.fit(self, terms, self.weighted(self.subsetted(rows)))
 
-    def terms(self, columns: Sequence[str], reserved: str | None) -> Terms:
+    def terms(self, columns: Sequence[str], reserved: str | None) -> Formula:
         terms = expand(self.formula, [name for name in columns if name != reserved])
         if terms.response is None:
             raise FormulaError("the formula needs a response to the left of '~', as in 'y ~ x'.")
@@ -139,9 +138,9 @@ class Spec:
         variables = Variables.bind([node], rows.names, self.env)
         rows = rows.select([*rows.selected, *variables.columns()])
         teacher = rows if teacher is None else teacher.select(variables.columns())
-        return rows, partial(_only_value, teacher.run(variables.learned(isinstance(rows, Table))))
+        return rows, partial(_only_value, teacher.run(variables.learned()))
 
-    def call(self, terms: Terms) -> str:
+    def call(self, terms: Formula) -> str:
         arguments = [f"formula = {terms.text}"]
         arguments += self.method.arguments()
         for name in ("subset", "weights"):
@@ -174,7 +173,7 @@ class Spec:
     def short_call(self) -> str:
         return f"{self.method.name}({', '.join([self.formula, *self.method.arguments()])})"
 
-    def with_terms(self, terms: Terms) -> "Spec":
+    def with_terms(self, terms: Formula) -> "Spec":
         """The same settings for another formula, less the contrasts of factors that it lacks."""
         used = predictor_labels([terms])
         kept = {n: c for n, c in (self.contrasts or {}).items() if label_named(n, used) in used}

@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from regress.design.census import Shape
-from regress.design.contrasts import Contrast, Levels, contrast_named
+from regress.design.coding import Levels
 from regress.design.design import Design
-from regress.design.supplied import supplied_constant
-from regress.design.variables import Variables
 from regress.errors import DataError, first_few
 from regress.formula.terms import expand
 from regress.models.spec import History, Method, Spec
+from regress.transforms.contrasts import Contrast, contrast_named
+from regress.transforms.supplied import supplied_constant
+from regress.transforms.variables import Variables
 
 FORMAT, VERSION = "regress fit", 2
 # Strict JSON has no NaN or infinity, so each is written as an object with this one key.

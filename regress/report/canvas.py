@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.errors import import_extra
-from regress.matrix import Array
 from regress.report.text import one_line
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy
 
-from regress.matrix import Array
+from regress.arrays import Array
 from regress.report.canvas import COLOURS, literal, new_figure, scatter
 
 if TYPE_CHECKING:

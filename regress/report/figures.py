@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regress.matrix import Array
+from regress.arrays import Array
 from regress.report.canvas import COLOURS, MARKERS, literal, new_figure, scatter
 
 if TYPE_CHECKING:

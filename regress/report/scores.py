@@ -21,7 +21,7 @@ _MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoreTable:
     table: pd.DataFrame
     best: str
     footer: list[str]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from regress.matrix import Array
+from regress.arrays import Array
 from regress.numerals import format_as, format_number, format_numbers
 from regress.report.text import (
     Printout,

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regress.design.functions import r_name
-from regress.design.variables import Variables
+from regress.arrays import Array
+from regress.data.block import Block, Rows
+from regress.data.table import Table
 from regress.errors import DataError
 from regress.formula.parser import formula_text
 from regress.formula.syntax import Node
-from regress.formula.terms import Terms, expand
-from regress.frames.block import Block, Rows
-from regress.frames.table import Table
-from regress.matrix import Array
+from regress.formula.terms import Formula, expand
 from regress.models.fit import Fit
 from regress.models.glm.fit import Reweighting
 from regress.models.linear import LeastSquares
 from regress.models.spec import Spec
+from regress.transforms.functions import r_name
+from regress.transforms.variables import Variables
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {
     "log": np.exp,
@@ -34,7 +34,7 @@ _INVERSES: dict[str, Callable[[Array], Array]] = {
 class Candidate(NamedTuple):
     name: Any
     spec: Spec
-    terms: Terms
+    terms: Formula
 
 
 @dataclass(frozen=True)

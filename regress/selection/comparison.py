@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from regress.report.scores import Scores
+from regress.report.scores import ScoreTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,5 +66,5 @@ class Comparison:
         return self.to_html()
 
     @property
-    def _scores(self) -> Scores:
-        return Scores(self.table, self.best, self.footer)
+    def _scores(self) -> ScoreTable:
+        return ScoreTable(self.table, self.best, self.footer)

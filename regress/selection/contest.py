@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regress.arrays import Array
+from regress.data.block import Rows
+from regress.data.passes import together
+from regress.data.sources import in_memory
 from regress.design.design import no_rows_error, warn_of_dropped_rows
 from regress.errors import DataError, first_few
-from regress.frames.block import Rows
-from regress.frames.sources import in_memory
-from regress.frames.table import Table
-from regress.matrix import Array
-from regress.passes import together
 from regress.selection.candidates import (
     common_scale,
     complete_for_all,
@@ -55,9 +54,7 @@ class Contest:
         sources = [spec.weighted(spec.subsetted(rows, training), training) for rows in sources]
         count = sum(rows.count() for rows in sources)
         training = spec.subsetted(training) if isinstance(spec.subset, str) else training
-        plans = {
-            at: g.variables.learned(isinstance(training, Table)) for at, g in enumerate(self.groups)
-        }
+        plans = {at: g.variables.learned() for at, g in enumerate(self.groups)}
         variables = list(training.run(together(plans)).values())
         keep = partial(complete_for_all, variables)
         common = [rows.select(self.columns).where(keep) for rows in sources]

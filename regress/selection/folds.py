@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from regress.design.variables import Frame
+from regress.data.block import Rows
+from regress.data.parts import assign_folds, number_rows
+from regress.data.passes import ask
+from regress.data.sources import snapshot_of
+from regress.data.threads import progress
 from regress.errors import DataError, checks_keywords
-from regress.frames.block import Rows
-from regress.frames.parts import deal_folds, number_rows
-from regress.frames.sources import frozen_rows
-from regress.frames.threads import progress
 from regress.limits import MAX_REFITS
 from regress.models.linear import LinearFit
-from regress.passes import ask
 from regress.selection.comparison import Comparison
 from regress.selection.contest import Contest
 from regress.selection.judging import TRAINING, Judge, Verdict, merge_verdicts
 from regress.selection.training import Placed, Trained, held_out_predictors, refit, train
+from regress.transforms.variables import ModelFrame
 
 
 @checks_keywords
@@ -48,7 +48,7 @@ def cross_validate(
     is_loo = isinstance(folds, str) and folds in ("loo", "LOO")
     if is_loo and groups is not None:
         raise ValueError("to leave out one group at a time, pass the groups as folds=.")
-    rows = frozen_rows(data)
+    rows = snapshot_of(data)
     contest = Contest(
         models,
         rows,
@@ -61,7 +61,7 @@ def cross_validate(
     rows = rows.select(contest.columns)
     with rows.using_cores():
         dealt, _, parts = (
-            (*number_rows(rows), 1) if is_loo else deal_folds(rows, folds, seed, groups)
+            (*number_rows(rows), 1) if is_loo else assign_folds(rows, folds, seed, groups)
         )
         _check_refits(parts)
         (rows,), count = contest.common_rows([dealt], dealt)
@@ -144,14 +144,14 @@ def _loo_judge(contest: Contest, trained: list[Trained], rows: Rows, count: int)
     return contest.judge(trained, by_fold=by_row, shortcuts=shortcuts)
 
 
-def _self_determined(fit: LinearFit, frame: Frame) -> list[int]:
+def _self_determined(fit: LinearFit, frame: ModelFrame) -> list[int]:
     """The rows whose leverage is too near one for the shortcut: without them the model changes."""
     rows = fit.working(frame)
     leverage = fit.solution.leverage(rows.matrix) * rows.weights
     return list(np.asarray(frame.parts)[leverage > 1 - 1e-6].tolist())
 
 
-def _every_row(frame: Frame) -> list[int]:
+def _every_row(frame: ModelFrame) -> list[int]:
     return list(np.asarray(frame.parts).tolist())
 
 

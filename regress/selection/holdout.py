@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from regress.data.block import Rows
+from regress.data.parts import assign_parts, in_part
+from regress.data.passes import ask
+from regress.data.sources import snapshot_of
 from regress.errors import DataError, checks_keywords
-from regress.frames.block import Rows
-from regress.frames.parts import deal, in_part
-from regress.frames.sources import frozen_rows
 from regress.models.spec import Spec
-from regress.passes import ask
 from regress.selection.comparison import Comparison
 from regress.selection.contest import Contest
 from regress.selection.judging import Verdicts, merge_verdicts
@@ -56,7 +56,7 @@ def compare(
         raise ValueError("sizes, seed, shuffle and groups are for splitting data; these are split.")
     if len(checked_sizes(sizes)) > len(_PARTS):
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
-    sources = [frozen_rows(frame) for frame in frames or [data]]
+    sources = [snapshot_of(frame) for frame in frames or [data]]
     contest = Contest(models, sources[0], metric, higher_is_better, weights, env)
     if frames and contest.spec.per_row_values() and not _labels_tell_apart(sources, contest.spec):
         contest.spec.check_portable("compare")
@@ -66,7 +66,7 @@ def compare(
             sources, count = contest.common_rows(sources, sources[0])
             training = sources[0]
         else:
-            dealt = deal(sources[0], sizes, seed, shuffle, groups)[0]
+            dealt = assign_parts(sources[0], sizes, seed, shuffle, groups)[0]
             sources, count = contest.common_rows([dealt], dealt.where(partial(in_part, 0)))
             training = sources[0].where(partial(in_part, 0))
         trained = [train_group(group, training) for group in contest.groups]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regress.frames.block import PART, Block
-from regress.matrix import Array
+from regress.arrays import Array
+from regress.data.block import PART, Block
 from regress.models.linear import LinearFit
 from regress.models.predictor import encode, linear_predictor
 from regress.selection.metrics import Losses, Metric

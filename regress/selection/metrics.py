@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.errors import DataError, check_choice
-from regress.matrix import Array
 
 
 class Losses(NamedTuple):

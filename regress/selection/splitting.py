@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regress.data.block import PART
+from regress.data.intake import library_of
+from regress.data.parts import assign_parts
+from regress.data.sources import in_memory, open_rows
 from regress.errors import checks_keywords
-from regress.frames.block import PART
-from regress.frames.intake import library_of
-from regress.frames.parts import deal
-from regress.frames.sources import in_memory, open_rows
 
 DEFAULT_SIZES = (0.6, 0.2, 0.2)
 
@@ -35,7 +35,7 @@ def split(
     """
     instead = "compare() and cross_validate() take a stream and split it themselves."
     table = in_memory(open_rows(data), "split()", instead)
-    dealt: Any = deal(table, checked_sizes(sizes), seed, shuffle, groups)[0]
+    dealt: Any = assign_parts(table, checked_sizes(sizes), seed, shuffle, groups)[0]
     if isinstance(data, Mapping):
         data = table.to_pandas(table.names)
     parts = [np.flatnonzero(dealt.added[PART] == part) for part in range(len(sizes))]

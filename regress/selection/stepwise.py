@@ -5,19 +5,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from regress.data.block import Rows
 from regress.design.census import Scrutiny
 from regress.design.design import Design
 from regress.design.layout import code_terms
 from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text
-from regress.formula.terms import Term, Terms, expand, label, update
-from regress.frames.block import Rows
+from regress.formula.terms import Formula, Term, expand, label, update
+from regress.linalg.least_squares import solve
 from regress.models.anova import classical, information
 from regress.models.fit import Fit
 from regress.models.inference import ClassicalFit
 from regress.models.linear import LeastSquares, LinearFit
 from regress.models.spec import History, Spec
-from regress.solve.least_squares import solve
 
 AnyFit = TypeVar("AnyFit", bound=Fit)
 
@@ -40,7 +40,7 @@ def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str
     return chosen  # type: ignore[no-any-return]
 
 
-def fit_afresh(spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny) -> Fit:
+def fit_afresh(spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny) -> Fit:
     """Fit a model to these rows alone; if `step` chose its terms, they are chosen again."""
     history, spec = spec.history, replace(spec, history=None)
     if history is None:
@@ -88,7 +88,7 @@ class _Search:
     """Scores models from the triangle of the largest one wherever that has their columns."""
 
     def __init__(
-        self, start: ClassicalFit, upper: Terms, k: float | str, scrutiny: Scrutiny
+        self, start: ClassicalFit, upper: Formula, k: float | str, scrutiny: Scrutiny
     ) -> None:
         self.largest = start
         if len(upper.terms) > len(start.design.terms.terms):
@@ -109,7 +109,7 @@ class _Search:
             k = 2 if k.lower() == "aic" else math.log(self.largest.nobs)
         self.k = k
 
-    def score(self, terms: Terms, without: Term | None = None) -> tuple[float, int]:
+    def score(self, terms: Formula, without: Term | None = None) -> tuple[float, int]:
         """As in R, a term is dropped by taking its columns away, without recoding the others."""
         if (columns := self._columns(terms, without)) is not None:
             ((rss, rank),) = self.largest.deviances([columns])
@@ -119,7 +119,7 @@ class _Search:
             return fit.aic + (self.k - 2) * fit.rank, fit.rank
         return float(information(self.largest.nobs, rss, rank, self.k)), rank
 
-    def fit(self, terms: Terms, scrutiny: Scrutiny = Scrutiny.FULL) -> ClassicalFit:
+    def fit(self, terms: Formula, scrutiny: Scrutiny = Scrutiny.FULL) -> ClassicalFit:
         largest, columns = self.largest, self._columns(terms)
         spec = largest.spec.with_terms(terms)
         if columns is None or not isinstance(spec.method, LeastSquares):
@@ -130,7 +130,7 @@ class _Search:
         solution = solve(largest.solution.triangle.select(columns), spec.method.tol)
         return LinearFit(spec, design, self.rows, largest.dropped, solution, largest.weights)
 
-    def _columns(self, terms: Terms, without: Term | None = None) -> list[int] | None:
+    def _columns(self, terms: Formula, without: Term | None = None) -> list[int] | None:
         layout = self.largest.design.layout
         if not isinstance(self.largest, LinearFit):
             return None
@@ -159,7 +159,7 @@ def _scope_as_text(fit: ClassicalFit, scope: Any) -> dict[str, str]:
 
 def _read_scope(
     fit: ClassicalFit, ends: dict[str, str], direction: str
-) -> tuple[list[Term], Terms]:
+) -> tuple[list[Term], Formula]:
     """The terms that must stay, and the fit's terms together with those that may come in."""
     terms = fit.design.terms
     lower = update(terms, ends["lower"]).terms if "lower" in ends else []
@@ -173,7 +173,7 @@ def _read_scope(
     return lower, update(terms, f"~ . + {added}")
 
 
-def _droppable(terms: Terms, lower: list[Term]) -> list[Term]:
+def _droppable(terms: Formula, lower: list[Term]) -> list[Term]:
     held = [set(term) for term in terms.terms]
     crossed, fixed = [term for term in held if len(term) > 1], list(map(set, lower))
     return [
@@ -183,17 +183,17 @@ def _droppable(terms: Terms, lower: list[Term]) -> list[Term]:
     ]
 
 
-def _addable(terms: Terms, upper: Terms) -> list[Term]:
+def _addable(terms: Formula, upper: Formula) -> list[Term]:
     held = set(map(frozenset, terms.terms))
     absent = {frozenset(term): term for term in upper.terms if frozenset(term) not in held}
     return [term for own, term in absent.items() if not any(other < own for other in absent)]
 
 
-def _with(terms: Terms, upper: Terms, term: Term) -> Terms:
+def _with(terms: Formula, upper: Formula, term: Term) -> Formula:
     """Enough of the larger model to score it, without writing and reading its formula."""
     variables = terms.variables | {name: upper.variables[name] for name in term}
     return terms._replace(terms=sorted([*terms.terms, term], key=len), variables=variables)
 
 
-def _less(terms: Terms, term: Term | None) -> Terms:
+def _less(terms: Formula, term: Term | None) -> Formula:
     return terms._replace(terms=[other for other in terms.terms if other != term])

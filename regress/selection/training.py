@@ -7,25 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regress.arrays import Array
+from regress.data.block import Rows
+from regress.data.parts import outside_part
+from regress.data.passes import ask, through
 from regress.design.census import Scrutiny
 from regress.design.design import Design
-from regress.design.expressions import is_taught
 from regress.design.layout import code_terms
-from regress.design.variables import Frame
 from regress.errors import DataError
-from regress.frames.block import Rows
-from regress.frames.parts import outside_part
-from regress.matrix import Array
+from regress.linalg.aliasing import Aliasing
+from regress.linalg.least_squares import Solution, solve
+from regress.linalg.triangle import Triangle, each_left_out, merge_all
 from regress.models.fit import Fit
 from regress.models.linear import LeastSquares
 from regress.models.predictor import Predictor
 from regress.models.shared import SharedColumns, learn_variables, read_columns
-from regress.passes import ask, through
 from regress.selection.candidates import Candidate, Group
 from regress.selection.stepwise import fit_afresh
-from regress.solve.aliasing import Aliasing
-from regress.solve.least_squares import Solution, solve
-from regress.solve.triangle import Triangle, each_left_out, merge_all
+from regress.transforms.expressions import depends_on_training_rows
+from regress.transforms.variables import ModelFrame
 
 
 class Placed(NamedTuple):
@@ -152,7 +152,9 @@ def _predictor(
 
 def _is_taught(design: Design) -> bool:
     variables = design.variables
-    return any(is_taught(e, variables.states) for e in variables.expressions.values())
+    return any(
+        depends_on_training_rows(e, variables.states) for e in variables.expressions.values()
+    )
 
 
 def _learns_nothing_that_matters(design: Design, member: Candidate) -> bool:
@@ -160,12 +162,12 @@ def _learns_nothing_that_matters(design: Design, member: Candidate) -> bool:
     states, coded = design.variables.states, code_terms(member.terms, design.layout.shapes)
     for label in member.terms.variables:
         expression = design.variables.expressions[label]
-        if not is_taught(expression, states):
+        if not depends_on_training_rows(expression, states):
             continue
         is_shift = expression.function is not None and expression.function.keeps_span
         if not is_shift or label == design.response_label:
             return False
-        if any(is_taught(child, states) for child in expression.children()):
+        if any(depends_on_training_rows(child, states) for child in expression.children()):
             return False
         rests = [tuple(use for use in term if use[0] != label) for term in coded]
         if not set(rests) <= set(coded):
@@ -180,7 +182,7 @@ def _keeps_every_level(columns: SharedColumns, folds: int) -> Array:
     if not sizes:
         return np.ones(folds, bool)
 
-    def count(frame: Frame) -> Array:
+    def count(frame: ModelFrame) -> Array:
         parts = np.asarray(frame.parts, np.intp)
         tables = [
             np.bincount(codes + size * parts, minlength=folds * size).reshape(folds, size)

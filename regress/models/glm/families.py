@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from regress.arrays import Array
 from regress.errors import check_choice
-from regress.matrix import Array
 from regress.models.glm.links import Link
 
 # Far in a tail, a mean is held at this. It counts for nothing, yet its row keeps a direction.

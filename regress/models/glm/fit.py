@@ -10,18 +10,21 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from regress.arrays import Array
+from regress.data.block import Rows
+from regress.data.passes import Plan, through, together
 from regress.design.census import Census, Scrutiny, Shape, Weights
-from regress.design.contrasts import Levels
+from regress.design.coding import Levels
 from regress.design.design import Design, learn_shapes, predictor_labels
-from regress.design.variables import Frame
+from regress.design.matrix import Matrix
 from regress.errors import DataError, checks_keywords, first_few, warn
-from regress.formula.terms import Terms
-from regress.frames.block import Rows
-from regress.matrix import Array, Matrix
+from regress.formula.terms import Formula
+from regress.linalg.least_squares import solve, with_coefficients
+from regress.linalg.triangle import Triangle
 from regress.models.glm.families import resolve
 from regress.models.glm.irls import NEWTON, Irls
 from regress.models.glm.likelihood import Likelihood
-from regress.models.glm.maximum import Goodness, Maximum, Search
+from regress.models.glm.maximum import Goodness, Maximiser, Maximum
 from regress.models.glm.profile import profile_bound
 from regress.models.glm.trouble import report_trouble
 from regress.models.inference import ClassicalFit
@@ -30,11 +33,9 @@ from regress.models.predictor import Predictor
 from regress.models.sandwich import Working
 from regress.models.shared import learn_variables
 from regress.models.spec import Method, Spec, check_tolerance
-from regress.passes import Plan, through, together
 from regress.report.summaries import GeneralizedSummary, coefficient_lines, decimals, missingness
 from regress.report.text import significant
-from regress.solve.least_squares import solve, with_coefficients
-from regress.solve.triangle import Triangle
+from regress.transforms.variables import ModelFrame
 
 
 @checks_keywords
@@ -84,7 +85,7 @@ class Reweighting(Method):
         return [f"family = {self.family}" + f'(link = "{self.link}")' * (not is_default)]
 
     def fit(
-        self, spec: Spec, terms: Terms, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
+        self, spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
     ) -> "GeneralizedFit":
         variables, rows = learn_variables(spec, [terms], rows)
         response = terms.sides()[0]
@@ -111,7 +112,7 @@ class Reweighting(Method):
         )
         if not totals.weight:
             raise DataError(f"{response} has no trials, so there is nothing to fit.")
-        search = Search(irls_for(shapes), first, totals)
+        search = Maximiser(irls_for(shapes), first, totals)
         notes = _name_the_class(response, census) if is_binomial else []
         frame_of = variables.frame if census.dropped else variables.known_complete
         maximum = rows.run(through(frame_of, _with_null_model(search)))
@@ -160,7 +161,7 @@ class Reweighting(Method):
         )
 
 
-def _with_null_model(search: Search) -> Plan[Maximum]:
+def _with_null_model(search: Maximiser) -> Plan[Maximum]:
     def null_deviance() -> Plan[float]:
         try:
             return (yield from search.maximise([0])).goodness.deviance
@@ -315,14 +316,14 @@ class GeneralizedFit(ClassicalFit):
             super().predictor(), mean=self.likelihood.mean, observe=self.likelihood.scored
         )
 
-    def _observe(self, frame: Frame) -> tuple[Array, Array | None]:
+    def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
         return self.likelihood.scored(self.design, frame)
 
-    def fitted_and_residuals(self, frame: Frame) -> Array:
+    def fitted_and_residuals(self, frame: ModelFrame) -> Array:
         working = self.working(frame)
         return np.array([self.likelihood.mean(working.linear), working.deviance])
 
-    def working(self, frame: Frame) -> Working:
+    def working(self, frame: ModelFrame) -> Working:
         likelihood = self.likelihood
         point = likelihood.at(self.design, frame, self.estimates)
         weights = likelihood.at(self.design, frame, self.weighted_at, point.matrix).weights
@@ -346,11 +347,11 @@ class GeneralizedFit(ClassicalFit):
             for at in range(len(models))
         ]
 
-    def _search(self, what: str) -> Search:
+    def _search(self, what: str) -> Maximiser:
         assert isinstance(self.spec.method, Reweighting)
         size = self.training(what).size_hint()
         irls = Irls(self.likelihood, self.design, size, self.spec.method.tol)
-        return Search(irls, *self.run(what, irls.start()))
+        return Maximiser(irls, *self.run(what, irls.start()))
 
     def _bounds(self, level: float) -> Array:
         what = "confint() of a glm"

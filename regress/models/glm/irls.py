@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regress.arrays import Array
+from regress.data.passes import Plan, ask, through, together
 from regress.design.design import Design
-from regress.design.variables import Frame
 from regress.errors import DataError
-from regress.matrix import Array
+from regress.linalg.factorise import Problem, factorise
+from regress.linalg.least_squares import Solution, solve
+from regress.linalg.triangle import Triangle, column_norms
 from regress.models.glm.likelihood import EXPECTED, Likelihood, Weighting
-from regress.passes import Plan, ask, through, together
-from regress.solve.factorise import Problem, factorise
-from regress.solve.least_squares import Solution, solve
-from regress.solve.triangle import Triangle, column_norms
+from regress.transforms.variables import ModelFrame
 
 MAX_ITERATIONS = 300
 NEWTON = Weighting(is_observed=True)
@@ -73,7 +73,7 @@ class Irls:
     def start(self) -> Plan[tuple[Iterate, Totals]]:
         """R's starting point, and the sums that the same pass gives."""
 
-        def totals(frame: Frame) -> Array:
+        def totals(frame: ModelFrame) -> Array:
             y, weights, _ = self.likelihood.observe(self.design, frame)
             # Summed alike, so that the mean of a response that is always 1 is exactly 1.
             sums = (weights * y).sum(), (weights * abs(y)).sum()
@@ -166,7 +166,7 @@ class Irls:
         raise not_converged(current.iteration)
 
     def _working_problem(
-        self, coefficients: Array | None, weighting: Weighting, frame: Frame
+        self, coefficients: Array | None, weighting: Weighting, frame: ModelFrame
     ) -> tuple[Problem, float]:
         point = self.likelihood.at(self.design, frame, coefficients, weighting=weighting)
         target = point.residuals
@@ -187,7 +187,7 @@ class Irls:
 def _next_length(length: float, step: Step, reached: Iterate) -> float:
     """The length that would have been best for the last step, from the slope at its two ends.
 
-    Whole steps creep where the working weights overstate the curvature, as they do far in a tail
+    Integers steps creep where the working weights overstate the curvature, as they do far in a tail
     and for rows whose own curvature is negative.
     """
     root = reached.triangle.root

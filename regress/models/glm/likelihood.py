@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regress.arrays import Array
+from regress.data.columns import Factor
 from regress.design.design import Design
-from regress.design.values import Basis
-from regress.design.variables import Frame
+from regress.design.matrix import Matrix
 from regress.errors import DataError, FormulaError
-from regress.frames.columns import Factor
-from regress.matrix import Array, Matrix
 from regress.models.glm.families import FAMILIES, Family
 from regress.models.glm.links import LINKS, Link
 from regress.models.predictor import linear_predictor
+from regress.transforms.values import Basis
+from regress.transforms.variables import ModelFrame
 
 # A row far on the wrong side has almost no weight and an enormous working residual. Their product,
 # which is all that decides the maximum, is kept when the residual is held to this.
@@ -70,7 +71,7 @@ class Likelihood:
         with np.errstate(all="ignore"):
             return self.link.mean(linear)
 
-    def observe(self, design: Design, frame: Frame) -> Observed:
+    def observe(self, design: Design, frame: ModelFrame) -> Observed:
         label = design.response_label
         value = frame.values[label]
         weights = np.ones(frame.size) if frame.weights is None else frame.weights
@@ -97,7 +98,7 @@ class Likelihood:
             )
         return Observed(y, weights, weights)
 
-    def scored(self, design: Design, frame: Frame) -> tuple[Array, Array | None]:
+    def scored(self, design: Design, frame: ModelFrame) -> tuple[Array, Array | None]:
         y, weights, _ = self.observe(design, frame)
         has_trials = isinstance(frame.values[design.response_label], Basis)
         return y, weights if has_trials else frame.weights
@@ -105,7 +106,7 @@ class Likelihood:
     def at(
         self,
         design: Design,
-        frame: Frame,
+        frame: ModelFrame,
         coefficients: Array | None,
         matrix: Matrix | None = None,
         weighting: Weighting = EXPECTED,
@@ -165,7 +166,7 @@ class Likelihood:
     def can_reach_edge(self, y: Array) -> Array:
         return np.asarray(y == self.edge)
 
-    def _refuse(self, label: str, frame: Frame, bad: Array, wanted: str) -> None:
+    def _refuse(self, label: str, frame: ModelFrame, bad: Array, wanted: str) -> None:
         if bad.any():
             where = frame.block.describe(frame.spread(bad.astype(np.float64)) == 1)
             raise DataError(

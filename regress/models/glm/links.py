@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from regress.matrix import Array
+from regress.arrays import Array
 
 _EPSILON = 2.0**-52
 

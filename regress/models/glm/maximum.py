@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.caching import cached_property
-from regress.design.variables import Frame
+from regress.data.passes import Plan, ask, through
 from regress.errors import DataError
-from regress.matrix import Array
+from regress.linalg.factorise import Problem
+from regress.linalg.least_squares import Solution, solve, with_coefficients
+from regress.linalg.triangle import Triangle, column_norms
 from regress.models.glm.irls import Irls, Iterate, Step, Totals
 from regress.models.glm.likelihood import Point, Weighting
 from regress.models.glm.separation import Separation, find_separation, margins
-from regress.passes import Plan, ask, through
-from regress.solve.factorise import Problem
-from regress.solve.least_squares import Solution, solve, with_coefficients
-from regress.solve.triangle import Triangle, column_norms
+from regress.transforms.variables import ModelFrame
 
 _R_ITERATIONS = 25
 _R_TOLERANCE = 1e-8
@@ -56,7 +56,7 @@ class _Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class Maximiser:
     """The plans of this class run on model frames."""
 
     irls: Irls
@@ -149,7 +149,7 @@ class Search:
         """The columns beside a constant linear predictor, under the user's own weights."""
         likelihood, design = self.irls.likelihood, self.irls.design
 
-        def problem(frame: Frame) -> Problem:
+        def problem(frame: ModelFrame) -> Problem:
             offset = design.offset(frame)
             target = np.full(frame.size, linear) - (0 if offset is None else offset)
             weights = likelihood.observe(design, frame).weights
@@ -230,7 +230,7 @@ class Search:
         step: Solution,
         target: Array,
         separation: Separation | None,
-        frame: Frame,
+        frame: ModelFrame,
     ) -> Array:
         likelihood, design = self.irls.likelihood, self.irls.design
         before = likelihood.at(design, frame, coefficients, weighting=weighting)
@@ -268,7 +268,7 @@ class Search:
             ]
         )
 
-    def _null_deviance(self, frame: Frame, point: Point) -> float:
+    def _null_deviance(self, frame: ModelFrame, point: Point) -> float:
         """The deviance at the average response or, without an intercept, at the offset."""
         likelihood, design = self.irls.likelihood, self.irls.design
         if not design.terms.intercept:

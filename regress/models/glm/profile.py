@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
+from regress.data.passes import Plan
 from regress.errors import DataError
+from regress.linalg.triangle import back_substitute
 from regress.models.glm.irls import NEWTON, Iterate
-from regress.models.glm.maximum import Search
-from regress.passes import Plan
-from regress.solve.triangle import back_substitute
+from regress.models.glm.maximum import Maximiser
 
 _MAX_STEPS = 200
 
 
 def profile_bound(
-    search: Search, best: Iterate, kept: list[int], column: int, side: int, rise: float
+    search: Maximiser, best: Iterate, kept: list[int], column: int, side: int, rise: float
 ) -> Plan[float]:
     """How far a coefficient can go to one side, if the others adjust and the deviance may rise.
 

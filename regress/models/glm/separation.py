@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regress.design.variables import Frame
-from regress.matrix import Array, Matrix
+from regress.arrays import Array
+from regress.data.passes import Plan, ask, through
+from regress.design.matrix import Matrix
+from regress.linalg.aliasing import null_space
+from regress.linalg.factorise import Problem
+from regress.linalg.least_squares import solve
 from regress.models.glm.irls import Irls, Iterate, Step
 from regress.models.glm.likelihood import Point
-from regress.passes import Plan, ask, through
-from regress.solve.aliasing import null_space
-from regress.solve.factorise import Problem
-from regress.solve.least_squares import solve
+from regress.transforms.variables import ModelFrame
 
 _TIED = 1e-11
 
@@ -46,7 +47,7 @@ def find_separation(
     likelihood, design = irls.likelihood, irls.design
     rejected: list[Array] = []
 
-    def suspects(rejected: list[Array], frame: Frame) -> tuple[Point, Array]:
+    def suspects(rejected: list[Array], frame: ModelFrame) -> tuple[Point, Array]:
         """The rows, and the open end of each suspect among them."""
         point = likelihood.at(design, frame, current.coefficients, weighting=current.weighting)
         ends, fitted = likelihood.open_ends(point.observed.y), likelihood.mean(point.linear)
@@ -59,12 +60,12 @@ def find_separation(
             ends *= margins(direction, point.matrix, ends) >= 0
         return point, ends
 
-    def other_rows(rejected: list[Array], frame: Frame) -> Problem:
+    def other_rows(rejected: list[Array], frame: ModelFrame) -> Problem:
         point, ends = suspects(rejected, frame)
         is_other = (ends == 0) & (point.observed.weights > 0)
         return Problem(point.matrix.beside(np.zeros(frame.size)), 1.0 * is_other)
 
-    def count(rejected: list[Array], directions: list[Array], frame: Frame) -> Array:
+    def count(rejected: list[Array], directions: list[Array], frame: ModelFrame) -> Array:
         """For each direction, the suspects that it spoils, leaves alone and improves."""
         point, ends = suspects(rejected, frame)
         signs = [margins(direction, point.matrix, ends)[ends != 0] for direction in directions]

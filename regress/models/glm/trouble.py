@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from regress.data.passes import Plan
 from regress.design.layout import CodedTerm
 from regress.errors import DataError, first_few, warn
-from regress.models.glm.maximum import Maximum, Search
-from regress.passes import Plan
-from regress.solve.triangle import column_norms
+from regress.linalg.triangle import column_norms
+from regress.models.glm.maximum import Maximiser, Maximum
 
 _MOST_REFITS = 30
 
 
-def report_trouble(search: Search, maximum: Maximum, is_strict: bool) -> Plan[list[str]]:
+def report_trouble(search: Maximiser, maximum: Maximum, is_strict: bool) -> Plan[list[str]]:
     """Refuse complete separation if strict; otherwise warn, and give notes for the summary."""
     messages, separation = [], maximum.separation
     if separation is not None:
@@ -46,7 +46,7 @@ def _complete_separation(terms: list[CodedTerm]) -> DataError:
     )
 
 
-def _fewest_that_separate(search: Search, terms: list[CodedTerm]) -> Plan[list[CodedTerm]]:
+def _fewest_that_separate(search: Maximiser, terms: list[CodedTerm]) -> Plan[list[CodedTerm]]:
     """Under complete separation every coefficient runs off, also those that are not to blame."""
     layout = search.irls.design.layout
     constant: list[CodedTerm] = [()] if () in layout.spans else []

@@ -1,0 +1,110 @@
+"""A run of rows, and the interface of everything that yields them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from regress.arrays import Array
+from regress.data import blas
+from regress.data.columns import Column
+from regress.data.intake import library_of
+from regress.data.passes import Pass, Plan, Result, run_plan
+from regress.errors import first_few
+
+SAMPLE_ROWS = 2048
+# The columns that the package adds have names that no formula can spell by accident.
+WEIGHTS, PART = "\0weights", "\0part"
+
+
+@dataclass(slots=True)
+class Block:
+    columns: dict[str, Column]
+    size: int
+    start: int  # The position of the first row among all the rows.
+    labels: Callable[[Array], Iterable[Any]]  # Positions in the block to the user's row labels.
+
+    def take(self, rows: Array) -> "Block":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Block(columns, len(rows), self.start, lambda at: self.labels(rows[at]))
+
+    def slice(self, start: int, stop: int) -> "Block":
+        stop = min(stop, self.size)
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        return Block(columns, stop - start, self.start + start, lambda at: self.labels(at + start))
+
+    def describe(self, rows: Array) -> str:
+        """Name the first of the rows that a mask picks out, for an error message."""
+        at = np.flatnonzero(rows)[:6]
+        return f"row{'s' * (len(at) > 1)} {first_few(self.labels(at))}"
+
+
+class Rows(ABC):
+    """Rows in memory, in a stream or on a cluster. Every method leaves `self` unchanged."""
+
+    names: Sequence[str]
+    data: Any  # The user's own object.
+
+    @property
+    def names_for_dot(self) -> list[str]:
+        """The columns that `.` stands for. An index that pandas stored in a file is not one."""
+        schema = self.data.schema if library_of(self.data) == "pyarrow" else None
+        stored = (getattr(schema, "pandas_metadata", None) or {}).get("index_columns", [])
+        return [
+            name
+            for name in self.names
+            if name not in stored and not name.startswith(("__index_level_", "__null_dask_index_"))
+        ]
+
+    @property
+    @abstractmethod
+    def selected(self) -> list[str]:
+        pass
+
+    @abstractmethod
+    def select(self, names: Iterable[str]) -> Self:
+        """The same rows, with blocks that hold these columns and any added by `with_column`."""
+
+    @abstractmethod
+    def where(self, keep: Callable[[Block], Array]) -> Self:
+        """The rows for which `keep` gives True."""
+
+    @abstractmethod
+    def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
+        pass
+
+    @abstractmethod
+    def numbered(self) -> tuple[Self, int]:
+        """The same rows, with blocks whose `start` can be relied on, and their count."""
+
+    @abstractmethod
+    def serve(self, request: Pass) -> Any:
+        """Carry out one pass."""
+
+    def run(self, plan: Plan[Result]) -> Result:
+        with self.using_cores():
+            return run_plan(plan, self.serve)
+
+    def count(self) -> int:
+        return self.numbered()[1]
+
+    def using_cores(self) -> AbstractContextManager[object]:
+        """Around a whole job, so that BLAS's threads stay asleep between its passes."""
+        return blas.single_threaded()
+
+    def size_hint(self) -> float:
+        """An upper bound on the number of rows that takes no reading."""
+        return float("inf")
+
+
+def block_rows(width: int) -> int:
+    """Enough rows to dwarf Python's overhead, few enough for the cache.
+
+    This depends on nothing about the machine, so every machine adds up the same blocks.
+    """
+    # With dozens of columns the overhead, which is for each column, outweighs the cache.
+    rows = max(2**20 // max(width, 1), min(5 * 2**20 // max(width, 1), 2**15))
+    return min(max(rows // 1024 * 1024, 2048), 2**16)

@@ -1,0 +1,188 @@
+"""The two kinds of column that everything above this layer sees: numbers and factors."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.errors import DataError
+from regress.limits import MAX_COLUMNS
+from regress.numerals import format_number
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+_LARGEST_EXACT_INTEGER = 2.0**53
+
+
+class Integers(np.ndarray[Any, Any]):
+    """Numbers that were stored as integers; R labels those 100000, not 1e+05."""
+
+
+class Days(np.ndarray[Any, Any]):
+    """Dates, as days since 1970-01-01."""
+
+
+class Instants(Days):
+    """Dates that have a time zone. They are counted in UTC, and named on the zone's clock."""
+
+    zone: str
+
+    def __array_finalize__(self, source: object) -> None:
+        self.zone = getattr(source, "zone", "UTC")
+
+
+def in_zone(dates: Array, zone: str | None) -> Array:
+    if zone is None:
+        return dates.view(Days)
+    instants = dates.view(Instants)
+    instants.zone = zone
+    return instants
+
+
+def on_own_clock(days: Array) -> Array:
+    """Days since 1970-01-01 as a clock on the wall shows them, to the second."""
+    seconds = np.rint(np.asarray(days) * 86_400)
+    if isinstance(days, Instants):
+        moments = pd.DatetimeIndex(seconds.astype("datetime64[s]"), tz="UTC")
+        shown = moments.tz_convert(days.zone).tz_localize(None).to_numpy()
+        seconds = np.where(np.isnan(seconds), np.nan, shown.astype(np.int64))
+    return np.asarray(seconds / 86_400)
+
+
+class Durations(np.ndarray[Any, Any]):
+    """Lengths of time, in days."""
+
+
+@dataclass(slots=True, eq=False)
+class Factor:
+    """Codes into `levels`, with -1 for a missing value. Logicals are factors too."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    # Only "text" is checked for being numbers in disguise: the others were declared by the user.
+    kind: Literal["text", "logical", "factor", "ordered"]
+    # Blocks may hold different levels, so their order is settled when they are merged.
+    # "used" is the given order less the levels that no row has; "extended" has unknown ones last.
+    order: Literal["given", "used", "extended", "alphabetical", "numeric"] = "given"
+    contrast: Any = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.kind, self.order, self.contrast)
+
+    def copy(self) -> "Factor":
+        return Factor(self.codes.copy(), self.levels, self.kind, self.order, self.contrast)
+
+    def per_row(self, per_level: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
+        """Spread one value for each level over the rows."""
+        return np.array([*per_level, missing], dtype=dtype).take(self.codes)
+
+    def codes_in(self, positions: dict[str, int], unknown: int) -> Array:
+        codes = [
+            positions[level] if level in positions else positions.get(_respelt(level), unknown)
+            for level in self.levels
+        ]
+        return self.per_row(codes, -1, code_type(max(unknown, len(positions))))
+
+    def with_levels_first(self, levels: Sequence[str]) -> "Factor":
+        """The same values, with these levels first."""
+        known = dict.fromkeys(levels)
+        extra = [name for name in self.levels if name not in known and _respelt(name) not in known]
+        positions = {name: at for at, name in enumerate(known | dict.fromkeys(extra))}
+        codes = self.codes_in(positions, -1)
+        return replace(self, codes=codes, levels=tuple(positions), order="given")
+
+    def trimmed(self) -> "Factor":
+        """The same values, without the spaces around their levels."""
+        names = tuple(map(str.strip, self.levels))
+        if names == self.levels:
+            return self
+        trimmed = factor_of(self.codes, names, self.kind, self.order)
+        # Levels that pandas sorted were put out of order by their spaces.
+        if self.kind == "factor" and list(self.levels) == sorted(self.levels):
+            return replace(trimmed.with_levels_first(sorted(trimmed.levels)), order=self.order)
+        return trimmed
+
+    def present(self) -> list[str]:
+        return [self.levels[code] for code in np.unique(self.codes) if code >= 0]
+
+
+# Numbers are float64, with NaN for a missing value.
+Column = Array | Factor
+
+
+def code_type(levels: int) -> Any:
+    return np.int8 if levels < 127 else np.int16 if levels < 32_767 else np.int32
+
+
+def logical(truth: Array, missing: Array | None = None) -> Factor:
+    codes = truth.view(np.int8)
+    if missing is not None and missing.any():
+        codes = np.where(missing, np.int8(-1), codes)
+    return Factor(codes, LOGICAL_LEVELS, "logical")
+
+
+def is_missing(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return column.codes < 0
+    missing: Array = np.isnan(np.asarray(column))
+    return missing
+
+
+def factor_of(codes: Array, values: Sequence[Any], kind: Any, order: Any = "given") -> Factor:
+    """A factor whose levels are the labels of `values`; values with equal labels merge."""
+    names = tuple([value if type(value) is str else label_of(value) for value in values])
+    factor = Factor(codes.astype(code_type(len(names)), copy=False), names, kind, order)
+    return (
+        factor
+        if len(set(names)) == len(names)
+        else replace(factor.with_levels_first(()), order=order)
+    )
+
+
+def label_of(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return LOGICAL_LEVELS[bool(value)]
+    if isinstance(value, float | np.floating):
+        # Fifteen digits would run long identifiers together.
+        is_long = 1e15 <= abs(float(value)) < _LARGEST_EXACT_INTEGER
+        return f"{value:.0f}" if is_long else format_number(float(value))
+    return str(value).removesuffix(" 00:00:00")
+
+
+def _respelt(level: str) -> str:
+    """The label that a round number has in the other storage: 100000 for 1e+05, and back."""
+    if re.fullmatch(r"-?[1-9][0-9.]*e\+(0[0-9]|1[0-4])", level):
+        return f"{float(level):.0f}"
+    return label_of(float(level)) if re.fullmatch(r"-?[1-9][0-9]*000", level) else level
+
+
+def as_factor(column: Column) -> Factor:
+    """A factor with a level for each distinct value."""
+    if isinstance(column, Factor):
+        return column
+    check_exact(column)
+    codes, values = pd.factorize(np.asarray(column) + 0.0)  # Adding zero turns -0.0 into 0.0.
+    if len(values) > MAX_COLUMNS:
+        raise DataError(f"these numbers would make more than {MAX_COLUMNS:,} levels, the limit.")
+    is_whole = isinstance(column, Integers)
+    if isinstance(column, Days):
+        days = on_own_clock(in_zone(values, getattr(column, "zone", None)))
+        moments = np.datetime_as_string(np.rint(days * 86_400).astype("datetime64[s]"))
+        names = [moment.replace("T", " ").removesuffix(" 00:00:00") for moment in moments.tolist()]
+        return factor_of(codes, names, "factor", "alphabetical")
+    numbers = [int(v) if is_whole and v.is_integer() else v for v in values.tolist()]
+    return factor_of(codes, numbers, "factor", "numeric")
+
+
+def check_exact(numbers: Array) -> None:
+    if isinstance(numbers, Integers) and (abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
+        raise DataError(
+            "whole numbers above 2^53 cannot be told apart as levels or groups. "
+            "Convert the column to text or to a categorical."
+        )

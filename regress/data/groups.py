@@ -1,0 +1,46 @@
+"""Sums by group, for any number of groups, which merge over blocks."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.data.block import Block
+from regress.data.columns import Column, Factor, check_exact, is_missing
+from regress.errors import DataError
+
+
+def keys_of(column: Column) -> Array:
+    """64 bits for each row, equal for equal values in any block."""
+    if isinstance(column, Factor):
+        hashes = pd.util.hash_array(np.array(column.levels, dtype=object), categorize=False)
+        return column.per_row(hashes, 0, np.uint64)
+    return np.asarray(column).view(np.uint64)
+
+
+def group_keys(argument: str, column: Column, block: Block, used: Array | None = None) -> Array:
+    missing = is_missing(column) if used is None else is_missing(column) & used
+    if missing.any():
+        raise DataError(f"{argument} is missing in {block.describe(missing)}; every row needs one.")
+    if isinstance(column, Factor):
+        column = column.trimmed()
+    else:
+        check_exact(column)
+        column = column + 0.0  # Adding zero turns -0.0 into 0.0.
+    return keys_of(column) if used is None else keys_of(column)[used]
+
+
+class GroupSums(NamedTuple):
+    keys: Array  # In order of first appearance.
+    sums: Array  # A row for each quantity, a column for each group.
+
+    @staticmethod
+    def of(keys: Array, quantities: Array) -> "GroupSums":
+        codes, distinct = pd.factorize(keys)
+        sums = [np.bincount(codes, quantity, len(distinct)) for quantity in quantities]
+        return GroupSums(np.asarray(distinct), np.reshape(sums, (len(quantities), len(distinct))))
+
+    def merge(self, other: "GroupSums") -> "GroupSums":
+        keys = np.concatenate([self.keys, other.keys])
+        return GroupSums.of(keys, np.concatenate([self.sums, other.sums], axis=1))

@@ -1,0 +1,131 @@
+"""Dealing rows into parts: training, validation and test, or the folds of a cross-validation.
+
+A row's part depends only on the seed, its position and the number of rows, so a frame in memory,
+a stream and a cluster of any size agree.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.data.block import PART, Block, Rows
+from regress.data.columns import code_type
+from regress.data.groups import GroupSums, group_keys
+from regress.data.passes import ask
+from regress.data.sources import attached
+from regress.errors import DataError
+
+_RUN = 2**16
+
+
+def assign_parts(
+    rows: Rows, sizes: Sequence[float], seed: int, shuffle: bool = True, groups: Any = None
+) -> tuple[Rows, int]:
+    """The rows with a part each, in these proportions, and how many rows there are."""
+    shares = np.cumsum(sizes, dtype=np.float64) / sum(sizes)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
+    if groups is not None:
+        return _assign_groups(rows, shares, seed if shuffle else None, groups)
+    rows, count = rows.numbered()
+    ends = np.floor(shares * count + 0.5).astype(np.int64)
+    if not np.diff(ends, prepend=0).all():
+        raise DataError(f"{count:,} rows are too few for {len(sizes)} parts of these sizes.")
+    return rows.with_column(PART, partial(_by_position, ends, seed if shuffle else None)), count
+
+
+def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, int, int]:
+    """The rows with a fold each, how many rows and how many folds."""
+    if isinstance(folds, int | np.integer):
+        if folds < 2:
+            raise ValueError(f"folds must be at least 2; got {folds!r}.")
+        if folds > rows.size_hint():
+            raise DataError(f"{rows.size_hint():,} rows are too few for {folds:,} folds.")
+        return *assign_parts(rows, [1] * int(folds), seed, groups=groups), int(folds)
+    if isinstance(folds, float | None):
+        raise ValueError(f"folds must be a whole number or a label for each row; got {folds!r}.")
+    if groups is not None:
+        raise ValueError("give either groups or a fold for each row, not both.")
+    rows, name, found = _find_groups("folds", rows, folds)
+    if len(found.keys) < 2:
+        raise DataError("folds must hold at least two different labels.")
+    labelled = _by_group("folds", rows, name, found, np.arange(len(found.keys)))
+    return labelled, int(found.sums.sum()), len(found.keys)
+
+
+def number_rows(rows: Rows) -> tuple[Rows, int]:
+    """Each row in a part of its own."""
+    rows, count = rows.numbered()
+    return rows.with_column(PART, _positions), count
+
+
+def in_part(part: int, block: Block) -> Array:
+    return np.asarray(block.columns[PART] == part)
+
+
+def outside_part(part: int, block: Block) -> Array:
+    return ~in_part(part, block)
+
+
+def _positions(block: Block) -> Array:
+    return np.arange(block.start, block.start + block.size)
+
+
+def _by_position(ends: Array, seed: int | None, block: Block) -> Array:
+    if seed is None or not block.size:
+        return np.searchsorted(ends, _positions(block), side="right").astype(code_type(len(ends)))
+    # Ranks are dealt round the runs like cards, and each run is shuffled by itself. So the parts
+    # have their exact sizes, yet no block needs more than the runs that it touches.
+    count = int(ends[-1])
+    runs = -(-count // _RUN)
+    shortest, longer = divmod(count, runs)
+    starts = np.arange(runs + 1) * shortest + np.minimum(np.arange(runs + 1), longer)
+    first, last = np.searchsorted(starts, [block.start, block.start + block.size - 1], "right") - 1
+    dealt = []
+    for run in range(first, last + 1):
+        sizes = np.diff(-(-(ends - run) // runs), prepend=0)
+        parts = np.repeat(np.arange(len(ends)), sizes)
+        dealt.append(np.random.default_rng([seed, run]).permutation(parts))
+    skipped = block.start - starts[first]
+    return np.concatenate(dealt)[skipped : skipped + block.size].astype(code_type(len(ends)))
+
+
+def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> tuple[Rows, int]:
+    rows, name, found = _find_groups("groups", rows, groups)
+    count, parts = len(found.keys), len(shares)
+    if count < parts:
+        raise DataError(f"{count} groups are too few for {parts} parts.")
+    order = np.arange(count) if seed is None else np.random.default_rng(seed).permutation(count)
+    sizes = found.sums[0, order]
+    ends = np.searchsorted(np.cumsum(sizes) - sizes / 2, shares * sizes.sum())
+    # However uneven the groups, each part gets at least one.
+    least = np.arange(1, parts + 1)
+    ends = np.clip(np.maximum.accumulate(ends - least), 0, count - parts) + least
+    part_of_group = np.empty(count, np.intp)
+    part_of_group[order] = np.searchsorted(ends, np.arange(count), side="right")
+    return _by_group("groups", rows, name, found, part_of_group), int(sizes.sum())
+
+
+def _find_groups(argument: str, rows: Rows, given: Any) -> tuple[Rows, str, GroupSums]:
+    rows, name = attached(argument, given, rows)
+
+    def count(block: Block) -> GroupSums:
+        keys = group_keys(argument, block.columns[name], block)
+        return GroupSums.of(keys, np.ones((1, block.size)))
+
+    return rows, name, rows.run(ask(count, GroupSums.merge))
+
+
+def _by_group(argument: str, rows: Rows, name: str, found: GroupSums, parts: Array) -> Rows:
+    index = pd.Index(found.keys)
+    index.get_indexer(index[:1])  # Builds its hash table, which threads must not race to do.
+    parts = parts.astype(code_type(int(parts.max())))
+    return rows.with_column(PART, partial(_look_up, argument, name, index, parts))
+
+
+def _look_up(argument: str, name: str, index: Any, parts: Array, block: Block) -> Array:
+    return np.asarray(parts[index.get_indexer(group_keys(argument, block.columns[name], block))])

@@ -1,0 +1,110 @@
+"""The one shape of all work on rows: summarise each block, merge the summaries, finish.
+
+A *plan* is a generator that yields the passes it needs and is sent each merged summary. It does
+not know who runs the blocks, so the same plan serves a small frame, threads, a stream and Dask;
+and plans that run `together` share each reading of the rows.
+"""
+
+from collections.abc import Callable, Generator, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+
+class Pass(NamedTuple):
+    summarise: Callable[[Any], Any]
+    # Must leave its arguments unchanged: Dask may merge a summary again after losing a worker.
+    # None marks a glance, which sees one small sample of the rows and so has nothing to merge.
+    merge: Callable[[Any, Any], Any] | None
+    width: int = 1  # How many columns the work holds at once, which sets the size of the blocks.
+
+
+Plan = Generator[Pass, Any, Result]
+
+
+def ask(
+    summarise: Callable[[Any], Result], merge: Callable[[Any, Any], Any], width: int = 1
+) -> Plan[Result]:
+    """The plan of a single pass."""
+    summary: Result = yield Pass(summarise, merge, width)
+    return summary
+
+
+def on_sample(summarise: Callable[[Any], Result]) -> Plan[Result]:
+    """The plan of a look at a sample. What it sees may steer the work, never the answer."""
+    summary: Result = yield Pass(summarise, None)
+    return summary
+
+
+def run_plan(plan: Plan[Result], serve: Callable[[Pass], Any]) -> Result:
+    summary = None
+    while True:
+        try:
+            request = plan.send(summary)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        summary = serve(request)
+
+
+def on_only(block: Any, plan: Plan[Result]) -> Plan[Result]:
+    """Finish a plan on a single block that is already at hand, asking for no pass."""
+    yield from ()
+    return run_plan(plan, lambda request: request.summarise(block))
+
+
+def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
+    """Let a plan that is written for `prepare(block)` run on blocks."""
+
+    summary = None
+    while True:
+        try:
+            request = plan.send(summary)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        summarise = partial(_compose, prepare, request.summarise)
+        summary = yield Pass(summarise, request.merge, max(width, request.width))
+
+
+def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:
+    """Run several plans in as many passes as the longest of them needs."""
+    if len(plans) == 1:
+        ((key, plan),) = plans.items()
+        return {key: (yield from plan)}
+    results: dict[Key, Result] = {}
+    waiting: dict[Key, Pass] = {}
+    summaries: dict[Key, Any] = dict.fromkeys(plans)
+    while True:
+        for key, summary in summaries.items():
+            try:
+                waiting[key] = plans[key].send(summary)
+            except StopIteration as finished:
+                results[key] = finished.value
+                waiting.pop(key, None)
+        if not waiting:
+            return {key: results[key] for key in plans}
+        # Glances go first, so that the plans which start with one catch up with the others.
+        glances = {key: request for key, request in waiting.items() if request.merge is None}
+        batch = glances or dict(waiting)
+        merge = None if glances else partial(_merge_each, batch)
+        width = max([request.width for request in batch.values()])
+        summaries = yield Pass(partial(_summarise_each, batch), merge, width)
+
+
+def _compose(prepare: Callable[[Any], Any], summarise: Callable[[Any], Any], block: Any) -> Any:
+    return summarise(prepare(block))
+
+
+def _summarise_each(batch: dict[Key, Pass], block: Any) -> dict[Key, Any]:
+    return {key: request.summarise(block) for key, request in batch.items()}
+
+
+def _merge_each(
+    batch: dict[Key, Pass], left: dict[Key, Any], right: dict[Key, Any]
+) -> dict[Key, Any]:
+    return {
+        key: request.merge(left[key], right[key]) for key, request in batch.items() if request.merge
+    }

@@ -1,0 +1,63 @@
+"""A polars LazyFrame, run by polars' streaming engine."""
+
+from collections.abc import Callable, Generator
+from typing import Any
+
+import pandas as pd
+
+from regress.data.files import CHUNK_ROWS, LocalStream, reading
+from regress.data.table import Table
+
+# Older releases end a stream at a bad file without an error, which would fit part of the data.
+_OLDEST_POLARS = (1, 37)
+
+
+class PolarsStream(LocalStream):
+    def __init__(self, frame: Any) -> None:
+        import polars as pl
+
+        if tuple(map(int, pl.__version__.split(".")[:2])) < _OLDEST_POLARS:
+            oldest = ".".join(map(str, _OLDEST_POLARS))
+            raise ImportError(
+                f"a LazyFrame needs polars {oldest} or later, and this is {pl.__version__}. "
+                f'Run pip install "polars>={oldest}", or pass the frame\'s .collect().'
+            )
+        with reading(pl.exceptions.PolarsError, OSError):
+            super().__init__(frame, frame.collect_schema().names())
+
+    def chunks(self) -> Generator[Any]:
+        import polars as pl
+
+        selected = self._selected()
+        with reading(pl.exceptions.PolarsError, OSError):
+            yield pl.DataFrame(schema=selected.collect_schema())
+            yield from selected.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=True)
+
+    def map_lazily(
+        self, work: Callable[[Table], pd.DataFrame], names: list[str], keep_columns: bool = False
+    ) -> Any:
+        import polars as pl
+
+        source = self.data if keep_columns else self._selected()
+        types = source.collect_schema() if keep_columns else {}
+        kept = {name: dtype for name, dtype in types.items() if name not in names}
+
+        def attach(chunk: Any) -> Any:
+            result = work(Table(chunk))
+            numbers = [pl.Series(n, result[n].to_numpy(float), nan_to_null=True) for n in names]
+            return pl.DataFrame([*map(chunk.get_column, kept), *numbers])
+
+        # A later filter or selection must not run first: it may name the new columns, or leave
+        # out those that `work` reads.
+        return source.map_batches(
+            attach,
+            schema=kept | dict.fromkeys(names, pl.Float64),
+            predicate_pushdown=False,
+            projection_pushdown=False,
+            streamable=True,
+        )
+
+    def _selected(self) -> Any:
+        import polars as pl
+
+        return self.data.select(pl.selectors.by_name(self.needed))

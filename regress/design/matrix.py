@@ -1,0 +1,143 @@
+"""A block of rows of a model matrix, in which factors with many levels stay codes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regress.arrays import Array
+
+_NO_ROWS = np.arange(0)
+
+
+class CodedColumns(NamedTuple):
+    """The model columns `at`, whose row i is `coding[codes[i]] * values[i]`."""
+
+    codes: Array
+    values: Array | None
+    coding: Any  # A SciPy sparse array with a row for each code.
+    at: Array
+
+    def sums(self, columns: Array) -> Array:
+        """For each of the columns and each code, the sum of column times value."""
+        count = self.coding.shape[0]
+        weighted = columns if self.values is None else columns * self.values
+        sums = [np.bincount(self.codes, column, count) for column in weighted]
+        return np.reshape(sums, (len(columns), count))
+
+
+class Matrix(NamedTuple):
+    """Arrays are laid out a model column to a row, so that each column is contiguous."""
+
+    size: int
+    width: int
+    dense: Sequence[Array]  # Single columns, or stacks of them; often the user's own memory.
+    dense_at: Array
+    coded: Sequence[CodedColumns] = ()
+
+    def beside(self, column: Array) -> "Matrix":
+        at = np.concatenate([self.dense_at, [self.width]])
+        return Matrix(self.size, self.width + 1, [*self.dense, column], at, self.coded)
+
+    def packed(self) -> Array:
+        """The dense columns in one new array."""
+        packed = _padded(len(self.dense_at), self.size)
+        if packed.size:  # One call for all the columns: threads queue for the interpreter less.
+            np.concatenate([piece.reshape(-1, self.size) for piece in self.dense], out=packed)
+        return packed
+
+    def with_dense(self, packed: Array, shift: Array, weights: Array | None) -> "Matrix":
+        """The matrix less the shift, times the roots of the weights. This overwrites `packed`."""
+        if len(moved := shift.nonzero()[0]):
+            span = slice(moved[0], moved[-1] + 1)
+            packed[span] -= shift[span, None]
+        grouped = self.coded
+        if weights is not None:
+            roots = np.sqrt(weights)
+            packed *= roots
+            grouped = [
+                CodedColumns(codes, roots if values is None else values * roots, coding, at)
+                for codes, values, coding, at in grouped
+            ]
+        return Matrix(self.size, self.width, [packed], self.dense_at, grouped)
+
+    def without_rows(self) -> "Matrix":
+        grouped = [CodedColumns(_NO_ROWS, None, coding, at) for _, _, coding, at in self.coded]
+        return Matrix(0, self.width, [], self.dense_at, grouped)
+
+    def stacked(self) -> Array:
+        """The dense columns in one array, which may be shared."""
+        only = self.dense[0] if len(self.dense) == 1 else None
+        return (
+            only if only is not None and only.ndim == 2 and only.dtype == float else self.packed()
+        )
+
+    def compacted(self) -> "Matrix":
+        """The same matrix, quicker to use more than once."""
+        return self._replace(dense=[self.stacked()])
+
+    def times(self, coefficients: Array) -> Array:
+        """The transpose of `X @ coefficients`, for a vector or a matrix of coefficients."""
+        product: Array = np.dot(coefficients[self.dense_at].T, self.stacked())
+        for codes, values, coding, at in self.coded:
+            effects = (coding @ coefficients[at]).take(codes, axis=0).T
+            product += effects if values is None else effects * values
+        return product
+
+    def transposed_times(self, columns: Array) -> Array:
+        """`X.T @ columns.T`."""
+        product = np.empty((self.width, len(columns)))
+        product[self.dense_at] = np.dot(self.stacked(), columns.T)
+        for group in self.coded:
+            product[group.at] = group.coding.T @ group.sums(columns).T
+        return product
+
+    def dense_products(self) -> Array:
+        """The dense columns' products with one another."""
+        dense = self.stacked()
+        whole = dense.base
+        is_padded = whole is not None and whole.shape == (_round_up(len(dense)), self.size)
+        if whole is None or not is_padded or whole.ctypes.data != dense.ctypes.data:
+            whole = dense
+        # Unlike `@`, np.dot releases the interpreter lock however small the result is.
+        return np.asarray(np.dot(whole, whole.T)[: len(dense), : len(dense)])
+
+    def magnitudes(self) -> "Matrix":
+        grouped = [
+            CodedColumns(codes, None if values is None else abs(values), abs(coding), at)
+            for codes, values, coding, at in self.coded
+        ]
+        return self._replace(dense=[abs(self.stacked())], coded=grouped)
+
+    def take(self, rows: Array | slice) -> "Matrix":
+        dense = self.stacked()
+        dense = dense[:, rows] if isinstance(rows, slice) else dense.take(rows, axis=1)
+        # Groups that share their codes must go on sharing them: it marks their product as diagonal.
+        taken = {id(group.codes): group.codes[rows] for group in self.coded}
+        grouped = [
+            CodedColumns(taken[id(codes)], None if values is None else values[rows], coding, at)
+            for codes, values, coding, at in self.coded
+        ]
+        return Matrix(dense.shape[1], self.width, [dense], self.dense_at, grouped)
+
+    def to_array(self) -> Array:
+        """Every column, spelt out in a new array."""
+        if not self.coded:
+            return self.packed()
+        array = np.empty((self.width, self.size))
+        array[self.dense_at] = self.stacked()
+        for codes, values, coding, at in self.coded:
+            columns = coding[codes].toarray().T
+            array[at] = columns if values is None else columns * values
+        return array
+
+
+def _round_up(columns: int) -> int:
+    return -(-columns // 4) * 4
+
+
+def _padded(columns: int, size: int) -> Array:
+    """BLAS multiplies columns four at a time; a few columns of zeros beat a ragged edge."""
+    whole = np.empty((_round_up(columns), size))
+    whole[columns:] = 0
+    return whole[:columns]

@@ -1,0 +1,213 @@
+"""Evaluating an expression on a block, and learning the statistics inside it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regress.arrays import Array
+from regress.data.block import Block
+from regress.data.columns import Factor
+from regress.data.passes import Plan, on_only, through, together
+from regress.errors import DataError, FormulaError
+from regress.formula.syntax import Node
+from regress.transforms.functions import FUNCTIONS, Function
+from regress.transforms.statistics import State
+from regress.transforms.values import Basis, Value, missing_in, truth
+
+# The frozen state of each call that learns, by the call's text.
+States = dict[str, State]
+_NO_ROWS = Block({}, 0, 0, list)
+
+
+@dataclass(slots=True, eq=False)
+class Expression:
+    """A column, a constant, a call, or a chain of `operators` between its inputs."""
+
+    node: Node
+    column: str | None = None
+    constant: Any = None
+    function: Function | None = None
+    operators: tuple[Function, ...] = ()
+    inputs: tuple["Expression", ...] = ()
+    settings: dict[str, tuple[Callable[[Any], Any], "Expression"]] = field(default_factory=dict)
+    varies: bool = False  # By row.
+    learns: bool = False  # Here or further in.
+
+    def children(self) -> list["Expression"]:
+        return [*self.inputs, *[setting for _, setting in self.settings.values()]]
+
+    def columns(self, with_statistics: bool = True) -> Iterator[str]:
+        if self.column is not None:
+            yield self.column
+        if self.varies or with_statistics:
+            for child in self.children():
+                yield from child.columns(with_statistics)
+
+
+def evaluate(expression: Expression, block: Block, states: States) -> Value:
+    if expression.column is not None:
+        return block.columns[expression.column]
+    function = expression.function
+    if function is None and not expression.operators:
+        constant: Value = expression.constant
+        return constant
+    if function is not None and function.gives == "statistic":
+        inputs: list[Value] = []
+    else:
+        inputs = [evaluate(given, block, states) for given in expression.inputs]
+    if function is None:
+        value = inputs[0]
+        for at, operator in enumerate(expression.operators, start=1):
+            value = _apply(expression, operator, [value, inputs[at]], {})
+        return value
+    options = (
+        states[expression.node.text] if function.learn else _settings(expression, block, states)
+    )
+    return _apply(expression, function, inputs, options)
+
+
+def _apply(
+    expression: Expression, function: Function, inputs: list[Value], options: State
+) -> Value:
+    try:
+        if not expression.varies and function.gives == "rows" and not function.takes_list:
+            _check_lengths(inputs)
+        value: Value = function.apply(*_converted(function, inputs), **options)
+    except (FormulaError, DataError) as error:
+        raise _located(error, expression.node) from None
+    return value
+
+
+def _check_lengths(constants: list[Value]) -> None:
+    if len({len(value) for value in constants} - {1}) > 1:
+        raise FormulaError("these lists differ in length.")
+
+
+def single(value: Value) -> Value:
+    """R would recycle a list of constants down the rows, so that their order would matter."""
+    if len(value) != 1:
+        raise FormulaError("a list of values cannot be matched up with the rows.")
+    return value
+
+
+def _converted(function: Function, inputs: list[Value]) -> list[Any]:
+    if "..." in function.inputs:
+        return list(map(function.inputs["..."], inputs))
+    return [convert(value) for convert, value in zip(function.inputs.values(), inputs)]
+
+
+def _settings(expression: Expression, block: Block, states: States) -> State:
+    settings = {}
+    for name, (convert, setting) in expression.settings.items():
+        value = evaluate(setting, block, states)
+        with _pointing_at(setting.node):
+            settings[name] = convert(value)
+    return settings
+
+
+def _located(error: ValueError, node: Node) -> ValueError:
+    """The same error with a caret under `node`, unless it already has one."""
+    return error if str(error).endswith("^") else type(error)(str(node.error(str(error))))
+
+
+@contextmanager
+def _pointing_at(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except (FormulaError, DataError) as error:
+        raise _located(error, node) from None
+
+
+def learn(
+    expression: Expression,
+    states: States,
+) -> Plan[None]:
+    """Fill in `states`, innermost calls first. The plan's blocks are blocks of rows."""
+    inner = [child for child in expression.children() if child.learns]
+    yield from together({at: learn(child, states) for at, child in enumerate(inner)})
+    function = expression.function
+    if function is None or function.learn is None:
+        return
+    with np.errstate(all="ignore"):
+        settings = _settings(expression, _NO_ROWS, states)
+    plan = through(partial(_training_inputs, expression, states), function.learn(**settings))
+    with _pointing_at(expression.node):
+        is_constant = not any(given.varies for given in expression.inputs)
+        states[expression.node.text] = yield from on_only(_NO_ROWS, plan) if is_constant else plan
+
+
+def _training_inputs(expression: Expression, states: States, block: Block) -> list[Any]:
+    assert expression.function is not None
+    with np.errstate(all="ignore"):
+        inputs = [evaluate(given, block, states) for given in expression.inputs]
+        for given, value in zip(expression.inputs, inputs):
+            if given.varies and (gaps := not_finite_rows(value)) is not None:
+                check_defined(given, gaps & ~missing_at_source(given, block, states), block)
+    with _pointing_at(expression.node):
+        return _converted(expression.function, inputs)
+
+
+def depends_on_training_rows(expression: Expression, states: States) -> bool:
+    """Whether the expression's values depend on which rows it was trained on."""
+    if not expression.learns:
+        return False
+    if any(depends_on_training_rows(child, states) for child in expression.children()):
+        return True
+    function = expression.function
+    if function is None or function.learn is None:
+        return False
+    plan = function.learn(**_settings(expression, _NO_ROWS, states))
+    request = next(plan, None)
+    # A learner that only glances at the rows, to check them, freezes nothing.
+    return request is not None and bool(request.merge or states[expression.node.text])
+
+
+def beyond_range(expression: Expression, block: Block, states: States) -> set[str]:
+    """The calls within an expression, such as of `bs`, that some row lies beyond the range of."""
+    if not (expression.learns and expression.varies):
+        return set()
+    found = {text for given in expression.inputs for text in beyond_range(given, block, states)}
+    function = expression.function
+    if function is not None and function.is_beyond is not None:
+        inputs = [evaluate(given, block, states) for given in expression.inputs]
+        if function.is_beyond(*_converted(function, inputs), **states[expression.node.text]):
+            found.add(expression.node.text)
+    return found
+
+
+def not_finite_rows(value: Value) -> Array | None:
+    """The rows that are missing or infinite, or None if there are none."""
+    if isinstance(value, Factor):
+        missing = value.codes < 0
+        return missing if np.count_nonzero(missing) else None
+    flat = value.columns.ravel() if isinstance(value, Basis) else value
+    if flat.dot(flat) < np.inf:  # The quickest look at every number.
+        return None
+    finite = np.isfinite(value.columns).all(0) if isinstance(value, Basis) else np.isfinite(flat)
+    return None if finite.all() else ~np.asarray(finite)
+
+
+def missing_at_source(expression: Expression, block: Block, states: States) -> Array:
+    """The rows that are missing because the data or the formula says so, not by a failed sum."""
+    missing = missing_in(evaluate(expression, block, states))
+    if not expression.inputs or not expression.varies or not missing.any():
+        return missing if expression.varies or len(missing) == 1 else np.zeros(1, bool)
+    reasons = [missing_at_source(given, block, states) for given in expression.inputs]
+    if expression.function == FUNCTIONS["ifelse"]:
+        test = truth(evaluate(expression.inputs[0], block, states)).codes
+        return missing & np.where(test < 0, reasons[0], np.where(test > 0, *reasons[1:]))
+    if expression.function is not None and expression.function.gives_missing:
+        reasons.append(~missing_in(evaluate(expression.inputs[0], block, states)))
+    return np.asarray(missing & np.logical_or.reduce(np.broadcast_arrays(*reasons)))
+
+
+def check_defined(expression: Expression, undefined: Array, block: Block) -> None:
+    if undefined.any():
+        raise DataError(
+            f"{expression.node.text} is infinite or undefined in {block.describe(undefined)}\n"
+            "Only missing values drop rows: change the term, or leave these rows out."
+        )

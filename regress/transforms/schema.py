@@ -1,0 +1,161 @@
+"""The type that each column had at training, and the one check that all later rows pass."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from regress.data.block import Block
+from regress.data.columns import (
+    LOGICAL_LEVELS,
+    Column,
+    Days,
+    Durations,
+    Factor,
+    Instants,
+    Integers,
+    as_factor,
+    in_zone,
+    is_missing,
+    logical,
+)
+from regress.data.levels import LevelCounts
+from regress.data.passes import Plan, ask, on_sample, together
+from regress.errors import DataError, first_few
+from regress.transforms.dates import dates_in_utc, parse_dates
+from regress.transforms.values import numbers
+
+# For each column: its kind, then an ordered factor's levels, or the time zone of zoned dates.
+Schema = dict[str, list[str]]
+_NUMBER_TYPES: dict[str, Any] = {
+    "number": np.ndarray,
+    "integer": Integers,
+    "date": Days,
+    "duration": Durations,
+}
+_KIND_OF_TYPE = {kind_type: kind for kind, kind_type in _NUMBER_TYPES.items()}
+_KIND_OF_TYPE[Instants] = "date"
+_TIMES = {"date": "dates", "duration": "durations"}
+
+
+def learn_schema(
+    names: list[str],
+) -> Plan[Schema]:
+    def kinds(block: Block) -> Schema:
+        found = {name: _kind(block.columns[name]) for name in names}
+        return {name: kind for name, kind in found.items() if kind}
+
+    schema = yield from on_sample(kinds)
+    if len(schema) < len(names):  # Python objects that are all missing show no type.
+        schema = yield from ask(kinds, lambda first, second: second | first)
+    ordered = [name for name, kind in schema.items() if kind[0] == "ordered"]
+    if ordered:  # Each file or partition may declare only some of the levels.
+        found = yield from together(
+            {name: ask(partial(_tally, name), LevelCounts.merge) for name in ordered}
+        )
+        schema |= {name: ["ordered", *found[name].names(unused=True)] for name in ordered}
+    return {name: schema.get(name, ["number"]) for name in names}
+
+
+def _tally(name: str, block: Block) -> LevelCounts:
+    return LevelCounts.of(as_factor(block.columns[name]).trimmed())
+
+
+def _kind(column: Column) -> list[str]:
+    if isinstance(column, Factor):
+        return [column.kind, *(column.trimmed().levels if column.kind == "ordered" else ())]
+    is_blank = not len(column) or (math.isnan(column.item(0)) and is_missing(column).all())
+    if is_blank:
+        return []
+    return ["date", column.zone] if isinstance(column, Instants) else [_KIND_OF_TYPE[type(column)]]
+
+
+def conform(block: Block, schema: Schema, is_version_1: bool = False) -> Block:
+    """The block with each column as the kind that it was at training, however it is stored.
+
+    Fits saved in format version 1 kept the spaces around levels, and took naive times for UTC.
+    """
+    changed = {}
+    for name, stored in block.columns.items():
+        if name in schema:
+            column, kind = stored, schema[name][0]
+            if isinstance(column, Factor) and not is_version_1:
+                column = column.trimmed()
+            found = column.kind if isinstance(column, Factor) else _KIND_OF_TYPE[type(column)]
+            if kind == "date":
+                column = _as_dates(name, column, found, is_version_1, *schema[name][1:])
+            elif found != kind or kind == "ordered":
+                column = _convert(name, column, found, *schema[name])
+            if column is not stored:
+                changed[name] = column
+    if not changed:
+        return block
+    return Block(block.columns | changed, block.size, block.start, block.labels)
+
+
+def _as_dates(
+    name: str, column: Column, found: str, is_version_1: bool, zone: str | None = None
+) -> Column:
+    if found != "date" and is_missing(column).all():
+        return in_zone(np.full(len(column), np.nan), zone)
+    if isinstance(column, Factor) and found != "logical":
+        if is_version_1 and not zone:
+            return dates_in_utc(column, list(column.levels))
+        return parse_dates(column, zone)
+    if isinstance(column, Factor) or found != "date":
+        raise _mismatch(name, "date", _TIMES.get(found, "plain numbers"))
+    if isinstance(column, Instants) != bool(zone) and not (
+        is_version_1 or is_missing(column).all()
+    ):
+        had, has = ("with", "without") if zone else ("without", "with")
+        raise DataError(
+            f"column {name!r} held times {had} a time zone in the first training rows, but here "
+            f"it holds times {has} one. Make them agree, with .dt.tz_localize()."
+        )
+    return in_zone(column, zone)
+
+
+def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> Column:
+    if kind in ("text", "factor", "ordered"):
+        given = as_factor(column)
+        factor = Factor(given.codes, given.levels, kind, given.order)  # type: ignore[arg-type]
+        if levels and factor.levels != levels:
+            factor = factor.with_levels_first(levels)
+            factor.order = "extended" if (factor.codes >= len(levels)).any() else "given"
+        return factor
+    if found in ("text", "factor", "ordered") and isinstance(column, Factor):
+        if is_missing(column).all():
+            column = np.full(len(column), np.nan)
+        elif found != "text" and (values := _numeric_levels(column)) is not None:
+            column = values
+        else:
+            raise _mismatch(name, kind, f"text such as {first_few(column.present(), 3)}")
+    if (found, kind) == ("integer", "number"):
+        return np.asarray(column)
+    values = numbers(column)
+    if _TIMES.get(kind) != _TIMES.get(found) and not np.isnan(values).all():
+        raise _mismatch(name, kind, _TIMES.get(found, "plain numbers"))
+    if kind != "logical":
+        typed: Column = values.view(_NUMBER_TYPES[kind])
+        return typed
+    if ((values != 0) & (values != 1) & ~np.isnan(values)).any():
+        raise _mismatch(name, kind, "numbers other than 0 and 1")
+    return logical(values == 1, np.isnan(values))
+
+
+def _numeric_levels(factor: Factor) -> Any:
+    names = factor.levels
+    try:
+        values = [LOGICAL_LEVELS.index(n) if n in LOGICAL_LEVELS else float(n) for n in names]
+    except ValueError:
+        return None
+    return factor.per_row(values, np.nan, np.float64)
+
+
+def _mismatch(name: str, kind: str, found: str) -> DataError:
+    held = (_TIMES | {"logical": "logicals"}).get(kind, "numbers")
+    return DataError(
+        f"column {name!r} held {held} in the first training rows, but here it holds {found}. "
+        "Convert it, so that its type (its schema, in files) is the same throughout."
+    )
