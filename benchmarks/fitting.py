@@ -50,7 +50,7 @@ def small():
 
     in_r = f"fit <- lm({formula}, d); capture.output(summary(fit)); coef(fit)"
     contenders = {
-        "regress": lambda: printed(lm(formula, houses), "estimates"),
+        "regress": lambda: printed(lm(formula, houses), "coef"),
         "statsmodels": lambda: printed(smf.ols(formula, houses).fit(), "params"),
         "R lm": has_r and peers.InR(in_r, 1, 50),
     }

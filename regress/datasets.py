@@ -21,6 +21,13 @@ def saratoga() -> pd.DataFrame:
     Collected by Candice Corvetti, from the R package mosaicData (GPL >= 2). The column
     `newConstruction` is named `new` here.
 
+    Returns
+    -------
+    DataFrame
+        A row for each house, with its `price` and 15 other columns.
+
+    Examples
+    --------
     >>> datasets.saratoga().shape
     (1728, 16)
     """
@@ -29,6 +36,5 @@ def saratoga() -> pd.DataFrame:
     folder = package / "bundled" if (package / "bundled").is_dir() else package.parent / "data"
     houses = pd.read_csv(folder / "saratoga_houses.csv").rename(columns={"newConstruction": "new"})
     types = {name: pd.CategoricalDtype(levels) for name, levels in _LEVELS.items()}
-    return houses.astype(
-        types
-    ).copy()  # Copying joins the columns' storage, which is quicker to use.
+    # Copying joins the columns' storage, which makes them quicker to use.
+    return houses.astype(types).copy()

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextvars import ContextVar
 from itertools import islice
+from numbers import Real
 from types import ModuleType
 from typing import ParamSpec, TypeVar
 
@@ -21,6 +22,8 @@ _already_said: ContextVar[set[str]] = ContextVar("already_said")
 class FormulaError(ValueError):
     """The formula cannot be read, or names something that does not exist.
 
+    Examples
+    --------
     >>> lm("price ~ livingarea", houses)
     Traceback (most recent call last):
     regress.errors.FormulaError: no column named 'livingarea'. Did you mean 'livingArea'?
@@ -32,6 +35,8 @@ class FormulaError(ValueError):
 class DataError(ValueError):
     """The data cannot give a trustworthy answer as it stands.
 
+    Examples
+    --------
     >>> lm("price ~ log(age)", houses)
     Traceback (most recent call last):
     regress.errors.DataError: log(age) is infinite or undefined in rows 1, ...
@@ -41,6 +46,8 @@ class DataError(ValueError):
 class RegressWarning(UserWarning):
     """The result is well defined, but probably not the one that was meant.
 
+    Examples
+    --------
     >>> import warnings
     >>> warnings.simplefilter("error", RegressWarning)
     >>> lm("price ~ age^2", houses)
@@ -67,7 +74,7 @@ def warn(message: str) -> None:
 
 def first_few(values: Iterable[object], limit: int = 5) -> str:
     shown = [repr(value) for value in islice(values, limit + 1)]
-    return ", ".join(shown[:limit] + ["..."] * (len(shown) > limit))
+    return ", ".join([*shown[:limit], "..."] if len(shown) > limit else shown)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
@@ -85,6 +92,11 @@ def check_choice(argument: str, value: object, choices: Collection[object]) -> N
         raise ValueError(f"{argument} must be one of {listed}; got {value!r}.")
 
 
+def check_tolerance(tol: float) -> None:
+    if not (isinstance(tol, Real) and 0 <= tol < 1):
+        raise ValueError(f"tol must be from 0 to below 1; got {tol!r}.")
+
+
 def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Answer a misspelt keyword with the ones that there are, and give each warning once."""
     code = function.__code__
@@ -93,7 +105,7 @@ def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments
     @functools.wraps(function)
     def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         if keywords:
-            check_keywords(function.__name__, keywords, [name for name in known if name != "self"])
+            _check_keywords(function.__name__, keywords, [name for name in known if name != "self"])
         token = _already_said.set(_already_said.get(set()))
         try:
             return function(*arguments, **keywords)
@@ -103,7 +115,7 @@ def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments
     return checked
 
 
-def check_keywords(function: str, given: Iterable[str], known: Sequence[str]) -> None:
+def _check_keywords(function: str, given: Iterable[str], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
             hint = did_you_mean(name, known) or f" It takes {', '.join(known)}."

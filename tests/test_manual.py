@@ -2,7 +2,9 @@
 
 import ast
 import doctest
+import graphlib
 import importlib
+import inspect
 import pkgutil
 import re
 import subprocess
@@ -14,29 +16,14 @@ import nbformat
 import pytest
 
 import regress
+from regress import datasets
 
 ROOT = Path(__file__).parents[1]
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 MODULES = [module.name for module in pkgutil.walk_packages(regress.__path__, "regress.")]
-LAYERS = [
-    "arrays",
-    "errors",
-    "caching",
-    "limits",
-    "numerals",
-    "formula",
-    "data",
-    "transforms",
-    "design",
-    "linalg",
-    "report",
-    "inference",
-    "models",
-    "selection",
-    "datasets",
-    "__init__",
-    "__main__",
-]
+# Each may import only from those before it.
+LAYERS = ["arrays", "errors", "caching", "limits", "numerals", "formula", "data", "transforms"]
+LAYERS += ["design", "linalg", "report", "inference", "models", "selection", "datasets", "__main__"]
 
 
 def passes(tests):
@@ -71,9 +58,31 @@ def test_docstrings(houses, tmp_path):
     assert [test.name for test in tests if not passes([test])] == []
 
 
-@pytest.mark.parametrize("name", [name for name in regress.__all__ if name != "datasets"])
-def test_every_public_name_has_an_example(name):
-    assert ">>>" in getattr(regress, name).__doc__
+def public_members():
+    for name in regress.__all__:
+        value = datasets.saratoga if name == "datasets" else getattr(regress, name)
+        yield name, value
+        if isinstance(value, type) and not issubclass(value, Exception):
+            members = [member for member in dir(value) if not member.startswith("_")]
+            yield from ((f"{name}.{member}", getattr(value, member)) for member in members)
+
+
+@pytest.mark.parametrize(("name", "value"), list(public_members()))
+def test_every_public_docstring_has_its_sections(name, value):
+    text = inspect.getdoc(value)
+    assert re.search(r"Examples\n-+\n>>>", text)
+    if inspect.isfunction(value):
+        signature = inspect.signature(value)
+        listed = " ".join(re.findall(r"^[\w*, ]+(?= :|$)", text.partition("Parameters\n")[2], re.M))
+        assert set(signature.parameters) - {"self"} <= set(re.findall(r"\w+", listed))
+        assert signature.return_annotation is None or "Returns\n" in text
+
+
+def test_a_fit_shows_only_what_the_manual_documents(houses):
+    manual = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
+    for model in (regress.lm, regress.glm, regress.ridge):
+        names = [name for name in dir(model("I(age > 9) ~ rooms", houses)) if name[0] != "_"]
+        assert [name for name in names if not re.search(rf"`(fit\.)?{name}[`(]", manual)] == []
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
@@ -84,22 +93,15 @@ def test_notebooks(path, tmp_path):
 
 
 def imports_of(path):
-    """What a module imports when it runs, whether at the top or on use."""
-    tree = ast.parse(path.read_text(encoding="utf-8"))
-    for_typing = [
-        n for n in tree.body if isinstance(n, ast.If) and "TYPE_CHECKING" in ast.dump(n.test)
-    ]
-    skipped = {inner for node in for_typing for inner in ast.walk(node)}
-    for node in set(ast.walk(tree)) - skipped:
+    """What a module imports, whether at the top, on use or only for its annotations."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (node.module, *[f"{node.module}.{alias.name}" for alias in node.names])
 
 
-def test_imports_point_one_way():
-    import graphlib
-
+def test_imports_point_one_way_and_make_no_circle():
     graph = {
         name: set(imports_of(Path(importlib.util.find_spec(name).origin))) & set(MODULES)
         for name in MODULES

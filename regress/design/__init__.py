@@ -1,1 +1,1 @@
-"""Terms and training rows to a frozen design; a design and a block to a model matrix."""
+"""Levels, contrasts and layout make a `Design`, and `prepare` learns it as `ModelData`."""

@@ -91,6 +91,10 @@ class Levels:
         return sparse.vstack([known, average], format="csr")
 
 
+# What a variable contributes to a term: a factor's levels, or a suffix for each numeric column.
+Shape = Levels | tuple[str, ...]
+
+
 def _classical(kind: str, count: int, width: int) -> Any:
     """The first columns of the sum or Helmert contrasts, without building the later ones."""
     from formulaic.transforms.contrasts import HelmertContrasts, SumContrasts

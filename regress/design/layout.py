@@ -9,8 +9,7 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.design.census import Shape
-from regress.design.coding import Levels
+from regress.design.coding import Levels, Shape
 from regress.design.matrix import CodedColumns, Matrix
 from regress.errors import FormulaError
 from regress.formula.terms import Formula
@@ -20,16 +19,16 @@ from regress.transforms.variables import ModelFrame
 
 # Each variable of a term, and whether a factor gets a column for every level. () is the intercept.
 CodedTerm = tuple[tuple[str, bool], ...]
-# Above this many columns, grouped sums are quicker than dummies.
+# Above this many columns, sums by factor code are quicker than products of dummy columns.
 _MOST_DENSE_COLUMNS = 12
 
 
-def code_terms(terms: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
+def code_terms(formula: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
     """R's rule: a factor takes contrasts if the rest of its term lies within an earlier term."""
-    coded: list[CodedTerm] = [()] if terms.intercept else []
+    coded: list[CodedTerm] = [()] if formula.intercept else []
     earlier: set[frozenset[str]] = {frozenset()}
-    lacks_constant = not terms.intercept
-    for term in terms.terms:
+    lacks_constant = not formula.intercept
+    for term in formula.terms:
         flags, whole = [], frozenset(term)
         for label in term:
             full = False
@@ -44,7 +43,13 @@ def code_terms(terms: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
     return coded
 
 
+def term_label(term: CodedTerm) -> str:
+    return ":".join(label for label, _ in term) or "(Intercept)"
+
+
 class Layout:
+    """Where each term's columns are in the model matrix, and how to compute them."""
+
     def __init__(self, terms: Sequence[CodedTerm], shapes: dict[str, Shape]) -> None:
         self.shapes = shapes
         self.levels = {label: shape for label, shape in shapes.items() if isinstance(shape, Levels)}
@@ -60,18 +65,18 @@ class Layout:
             )
         used = {use for term in terms for use in term if use[0] in self.levels}
         self.codings = {use: self.levels[use[0]].coding(use[1]) for use in used}
-        self.grouped_by = {term: self._factors_to_group_by(term) for term in terms}
-        dense = [at for term in terms if not self.grouped_by[term] for at in self.spans[term]]
+        self.coded_by = {term: self._factors_kept_as_codes(term) for term in terms}
+        dense = [at for term in terms if not self.coded_by[term] for at in self.spans[term]]
         self.dense_at = np.array(dense, dtype=np.intp)
-        groups = sum(
+        coded = sum(
             len(self.spans[term]) // math.prod(self.sizes(factors))
-            for term, factors in self.grouped_by.items()
+            for term, factors in self.coded_by.items()
             if factors
         )
         # What sets the size of a block. CodedColumns sums want long ones, to pay for their tables.
-        self.work_width = (len(dense) + groups) // 2 if groups else len(dense) + 2
+        self.work_width = (len(dense) + coded) // 2 if coded else len(dense) + 2
 
-    def _factors_to_group_by(self, term: CodedTerm) -> CodedTerm:
+    def _factors_kept_as_codes(self, term: CodedTerm) -> CodedTerm:
         """The factors of a term that stay codes; its other variables are spelt out as columns.
 
         Sums by code take a cell for each combination of levels, so a factor is left out if it would
@@ -142,8 +147,8 @@ class Layout:
                 made[use] = levels.dense(self.codings[use], given, any_unseen)
             return made[use]
 
-        dense, grouped = [], []
-        for term, factors in self.grouped_by.items():
+        dense, coded = [], []
+        for term, factors in self.coded_by.items():
             if not factors:
                 dense.append(
                     reduce(_cross, map(columns, term)) if term else np.ones(frame.size, bool)
@@ -154,9 +159,9 @@ class Layout:
                 made[labels] = self._cells(labels, codes)
             numeric = [columns(use) for use in term if use not in factors]
             values = np.atleast_2d(reduce(_cross, numeric)) if numeric else [None]
-            coding, places = self._groups[term]
-            grouped += [CodedColumns(made[labels], v, coding, at) for v, at in zip(values, places)]
-        return Matrix(frame.size, self.width, dense, self.dense_at, grouped)
+            coding, places = self._codings_by_cell[term]
+            coded += [CodedColumns(made[labels], v, coding, at) for v, at in zip(values, places)]
+        return Matrix(frame.size, self.width, dense, self.dense_at, coded)
 
     def _cells(self, labels: tuple[str, ...], codes: dict[str, Array]) -> Array:
         cells = codes[labels[-1]].astype(np.intp)
@@ -165,19 +170,19 @@ class Layout:
         return cells
 
     @cached_property
-    def _groups(self) -> dict[CodedTerm, tuple[Any, Array]]:
-        """For each grouped term, its coding by cell and its columns for each numeric part."""
+    def _codings_by_cell(self) -> dict[CodedTerm, tuple[Any, Array]]:
+        """For each term that stays codes, its coding by cell and its columns for each numeric part."""
         from scipy import sparse
 
-        groups = {}
-        for term in filter(self.grouped_by.get, self.spans):
-            uses, factors = term[::-1], self.grouped_by[term]
+        codings = {}
+        for term in filter(self.coded_by.get, self.spans):
+            uses, factors = term[::-1], self.coded_by[term]
             tables = [self.levels[u[0]].sparse(self.codings[u]) for u in factors[::-1]]
             coding = reduce(lambda slow, fast: sparse.kron(slow, fast, format="csr"), tables)
             numeric_first = sorted(range(len(uses)), key=lambda axis: uses[axis] in factors)
             places = np.reshape(self.spans[term], self.sizes(uses)).transpose(numeric_first)
-            groups[term] = sparse.csr_array(coding), places.reshape(-1, coding.shape[1])
-        return groups
+            codings[term] = sparse.csr_array(coding), places.reshape(-1, coding.shape[1])
+        return codings
 
 
 def _cross(fast: Array, slow: Array) -> Array:

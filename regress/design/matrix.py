@@ -1,6 +1,6 @@
 """A block of rows of a model matrix, in which factors with many levels stay codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +32,17 @@ class Matrix(NamedTuple):
     size: int
     width: int
     dense: Sequence[Array]  # Single columns, or stacks of them; often the user's own memory.
-    dense_at: Array
+    dense_at: Array  # Which model columns those are.
     coded: Sequence[CodedColumns] = ()
 
+    def after_constant(self) -> "Matrix":
+        """The matrix with a first column of ones."""
+        coded = [columns._replace(at=columns.at + 1) for columns in self.coded]
+        dense, at = [np.ones(self.size), *self.dense], np.append(0, self.dense_at + 1)
+        return Matrix(self.size, self.width + 1, dense, at, coded)
+
     def beside(self, column: Array) -> "Matrix":
+        """The matrix with one more column, last."""
         at = np.concatenate([self.dense_at, [self.width]])
         return Matrix(self.size, self.width + 1, [*self.dense, column], at, self.coded)
 
@@ -51,19 +58,19 @@ class Matrix(NamedTuple):
         if len(moved := shift.nonzero()[0]):
             span = slice(moved[0], moved[-1] + 1)
             packed[span] -= shift[span, None]
-        grouped = self.coded
+        coded = self.coded
         if weights is not None:
             roots = np.sqrt(weights)
             packed *= roots
-            grouped = [
+            coded = [
                 CodedColumns(codes, roots if values is None else values * roots, coding, at)
-                for codes, values, coding, at in grouped
+                for codes, values, coding, at in coded
             ]
-        return Matrix(self.size, self.width, [packed], self.dense_at, grouped)
+        return Matrix(self.size, self.width, [packed], self.dense_at, coded)
 
     def without_rows(self) -> "Matrix":
-        grouped = [CodedColumns(_NO_ROWS, None, coding, at) for _, _, coding, at in self.coded]
-        return Matrix(0, self.width, [], self.dense_at, grouped)
+        coded = [CodedColumns(_NO_ROWS, None, coding, at) for _, _, coding, at in self.coded]
+        return Matrix(0, self.width, [], self.dense_at, coded)
 
     def stacked(self) -> Array:
         """The dense columns in one array, which may be shared."""
@@ -88,9 +95,20 @@ class Matrix(NamedTuple):
         """`X.T @ columns.T`."""
         product = np.empty((self.width, len(columns)))
         product[self.dense_at] = np.dot(self.stacked(), columns.T)
-        for group in self.coded:
-            product[group.at] = group.coding.T @ group.sums(columns).T
+        for coded in self.coded:
+            product[coded.at] = coded.coding.T @ coded.sums(columns).T
         return product
+
+    def times_in_strips(self, right: Array) -> Iterator[tuple[slice, Array]]:
+        """`times(right)` for some rows at a time, since it spells out a factor's many columns."""
+        step, whole = max(2**20 // max(right.shape[1], 1), 256), self.compacted()
+        for start in range(0, max(self.size, 1), step):
+            rows = slice(start, start + step)
+            yield rows, (whole if self.size <= step else whole.take(rows)).times(right)
+
+    def squared_norms(self, right: Array) -> Array:
+        """The squared length of each row of `X @ right`."""
+        return np.concatenate([np.einsum("ij,ij->j", q, q) for _, q in self.times_in_strips(right)])
 
     def dense_products(self) -> Array:
         """The dense columns' products with one another."""
@@ -103,22 +121,23 @@ class Matrix(NamedTuple):
         return np.asarray(np.dot(whole, whole.T)[: len(dense), : len(dense)])
 
     def magnitudes(self) -> "Matrix":
-        grouped = [
+        """The absolute values, which bound the rounding error of a product."""
+        coded = [
             CodedColumns(codes, None if values is None else abs(values), abs(coding), at)
             for codes, values, coding, at in self.coded
         ]
-        return self._replace(dense=[abs(self.stacked())], coded=grouped)
+        return self._replace(dense=[abs(self.stacked())], coded=coded)
 
     def take(self, rows: Array | slice) -> "Matrix":
         dense = self.stacked()
         dense = dense[:, rows] if isinstance(rows, slice) else dense.take(rows, axis=1)
-        # Groups that share their codes must go on sharing them: it marks their product as diagonal.
-        taken = {id(group.codes): group.codes[rows] for group in self.coded}
-        grouped = [
+        # Columns that share their codes must go on sharing them: it marks their product as diagonal.
+        taken = {id(columns.codes): columns.codes[rows] for columns in self.coded}
+        coded = [
             CodedColumns(taken[id(codes)], None if values is None else values[rows], coding, at)
             for codes, values, coding, at in self.coded
         ]
-        return Matrix(dense.shape[1], self.width, [dense], self.dense_at, grouped)
+        return Matrix(dense.shape[1], self.width, [dense], self.dense_at, coded)
 
     def to_array(self) -> Array:
         """Every column, spelt out in a new array."""

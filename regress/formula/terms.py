@@ -1,9 +1,9 @@
 """A syntax tree to the list of terms that it stands for, by R's formula algebra."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from regress.errors import FormulaError, did_you_mean
+from regress.errors import FormulaError, did_you_mean, warn
 from regress.formula.parser import parse_formula
 from regress.formula.syntax import Node, quote_name
 from regress.limits import MAX_CROSSINGS, MAX_TERMS
@@ -15,23 +15,51 @@ _TermSet = dict[frozenset[int], None]
 _NOT_FORMULA_OPERATORS = {"!", "&", "&&", "<", "<=", ">", ">=", "==", "!=", "%%", "%/%"}
 
 
+class History(NamedTuple):
+    """How `step` came to a formula, so that a comparison can search again on its training rows."""
+
+    start: str  # The formula that the first search began from.
+    moves: list[dict[str, Any]]  # The arguments of each `step`, or the "formula" of an `update`.
+    variables: list[str]  # Every variable that any of the moves could bring in.
+
+    def then(self, move: dict[str, Any], reach: "Formula") -> "History":
+        variables = [*self.variables, *[reach.written((label,)) for label in reach.variables]]
+        return History(self.start, [*self.moves, move], list(dict.fromkeys(variables)))
+
+
 class Formula(NamedTuple):
-    source: str
-    text: str  # The formula as R would print it.
+    """A formula with its operators multiplied out. A variable's label is its text."""
+
+    source: str  # As it was typed.
+    text: str  # As R would print it.
     response: Node | None
     intercept: bool
     terms: list[Term]
     offsets: list[str]
     variables: dict[str, Node]
     removed: list[Node]  # Variables that no term is left with. They are checked, but never read.
-    dot: list[str]
-    advice: list[str]
+    dot: list[str]  # The columns that `.` stood for.
+    advice: list[str]  # Warnings about likely slips.
+    history: History | None = None
+
+    @property
+    def response_label(self) -> str:
+        return self.response.text if self.response else ""
+
+    @property
+    def predictor_labels(self) -> list[str]:
+        return list(dict.fromkeys(label for term in self.terms for label in term))
+
+    def with_advice_given(self) -> "Formula":
+        for advice in self.advice:
+            warn(advice)
+        return self
 
     def sides(self) -> tuple[str, str]:
         """The two sides of the formula, with each term spelt out."""
         parts = [*map(self.written, self.terms), *self.offsets]
         right = " + ".join(parts or ["1"]) + ("" if self.intercept else " - 1")
-        return self.response.text if self.response else "", right
+        return self.response_label, right
 
     def written(self, term: Term) -> str:
         needs_parentheses = ("chain", "unary")
@@ -45,6 +73,14 @@ class Formula(NamedTuple):
 
 def label(term: Term) -> str:
     return ":".join(term)
+
+
+def read_formula(source: str, columns: Sequence[str]) -> Formula:
+    """The formula of a model that the user asks for, which must have a response."""
+    formula = expand(source, columns)
+    if formula.response is None:
+        raise FormulaError("the formula needs a response to the left of '~', as in 'y ~ x'.")
+    return formula.with_advice_given()
 
 
 def expand(source: str, columns: Sequence[str]) -> Formula:
@@ -94,6 +130,14 @@ def update(old: Formula, change: str, names: Sequence[str] | None = None) -> For
         if names is not None and node.kind == "name" and node.value not in names:
             raise node.error(f"no column named {node.value!r}.{did_you_mean(node.value, names)}")
     return expand(changed.written_out(), [])._replace(advice=changed.advice)
+
+
+def update_with_history(old: Formula, change: str, names: Sequence[str] | None) -> Formula:
+    """As `update`. If the new terms build on terms that `step` chose, the change is recorded."""
+    new = update(old, change, names).with_advice_given()
+    if old.history and any(node.text == "." for node in parse_formula(change)[1].walk()):
+        return new._replace(history=old.history.then({"formula": change}, new))
+    return new
 
 
 def _outside(response: Node | None, columns: Sequence[str]) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""`lm`, `glm`, `ridge` and `lasso`, and what can be asked of their fits."""
+"""One estimator to a file or folder, the `Fit` that users hold, and saving."""

@@ -1,6 +1,7 @@
 """What `plot_fit` draws: the data, fitted curves at typical values, and binned means."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,37 +9,50 @@ from regress.arrays import Array
 from regress.data.block import Block
 from regress.data.columns import Column, Days, Factor, as_factor, in_zone, is_missing
 from regress.data.levels import LevelCounts
-from regress.errors import DataError, NotApplicableError, did_you_mean
-from regress.models.predictor import Request
+from regress.design.model_data import ModelData
+from regress.errors import DataError, did_you_mean
+from regress.models.prediction import Predict
+from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from regress.models.fit import Fit
 
 _GRID_POINTS = 200
 _MOST_CURVES = 8
 
 
-def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) -> "Figure":
+def plot_fit(
+    data: ModelData,
+    predict: Predict,
+    observe: Callable[[ModelFrame], tuple[Array, Array | None]],
+    x: str,
+    by: str | None,
+    bins: float | None,
+    ax: "Axes | None",
+) -> "Figure":
     from regress.report.figures import Curve, draw_fit
 
     if bins is not None and not bins > 0:
         raise ValueError(f"bins is the width of a bin and must be above 0; got {bins!r}.")
-    needed = fit.design.predictors.needed
-    if x not in needed:
+    variables = data.design.predictors
+    if x not in (needed := variables.needed):
         raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
-    table = fit.used_rows("plot_fit()").select([*needed, *[by] * (by is not None)])  # type: ignore[list-item]
-    columns = fit.design.variables.conform(table.block(0, table.size)).columns
-    y, weights = fit.per_row("plot_fit()", fit.observed)[1]
+
+    def response_and_weights(frame: ModelFrame) -> Array:
+        y, weights = observe(frame)
+        return np.array([y, np.ones(frame.size) if weights is None else weights])
+
+    y, weights = data.for_each_row(response_and_weights, "plot_fit()")[1]
+    table = data.complete_table("plot_fit()").select([*needed, by] if by else needed)
+    columns = variables.conform(table.block(0, table.size)).columns
     positions, ticks = _positions(columns[x])
-    groups, names = (
-        _positions(as_factor(columns[by]).trimmed()) if by else (np.zeros(table.size), [""])
-    )
+    zone = getattr(columns[x], "zone", None)
+    groups, names = _positions(as_factor(columns[by]).trimmed()) if by else (np.zeros(len(y)), [""])
     if len(names) > _MOST_CURVES:
         raise DataError(f"by= takes a column of at most {_MOST_CURVES} values; {by} has more.")
     typical = {name: _typical(columns[name]) for name in needed if name not in (x, by)}
-    curves = []
+    is_date, curves = isinstance(columns[x], Days), []
     for number, name in enumerate(names):
         rows = np.flatnonzero((groups == number) & (weights > 0) & ~np.isnan(positions))
         if not len(rows):
@@ -51,16 +65,12 @@ def plot_fit(fit: "Fit", x: str, by: str | None, bins: float | None, ax: Any) ->
         if ticks:
             given[x] = columns[x][rows[np.unique(own, return_index=True)[1]]]
         else:
-            given[x] = (
-                in_zone(grid, getattr(columns[x], "zone", None))
-                if isinstance(columns[x], Days)
-                else grid
-            )
+            given[x] = in_zone(grid, zone) if is_date else grid
+        band = _band(predict, variables.frame(Block(given, len(grid), 0, list)))
         means = _binned(own, y[rows], weights[rows], bins) if bins else None
-        curves.append(Curve(name, own, y[rows], grid, _band(fit, given, len(grid)), means))
-    zone = getattr(columns[x], "zone", "UTC") if isinstance(columns[x], Days) else None
-    labels = x, fit.design.response_label, by
-    return draw_fit(curves, *labels, ticks, zone, list(typical), ax)
+        curves.append(Curve(name, own, y[rows], grid, band, means))
+    response, clock = data.design.formula.response_label, (zone or "UTC") if is_date else None
+    return draw_fit(curves, x, response, by, ticks, clock, list(typical), ax)
 
 
 def _positions(column: Column) -> tuple[Array, list[str]]:
@@ -80,13 +90,13 @@ def _typical(column: Column) -> Column:
     return np.partition(column, len(column) // 2)[len(column) // 2 :][:1]
 
 
-def _band(fit: "Fit", columns: dict[str, Column], size: int) -> Array:
-    """The curve, then its confidence band if the fit has one."""
-    try:
-        margin = fit.margin("confidence", 0.95)
-    except NotApplicableError:
-        margin = None
-    return fit.predict_block(Request(margin, "missing"), Block(columns, size, 0, list))[0]
+def _band(predict: Predict, frame: ModelFrame) -> Array:
+    """The curve and any bounds, with a break wherever the fit cannot tell its height."""
+    values, unseen, undetermined = predict(frame)
+    for unknown in (unseen, undetermined):
+        if unknown is not None:
+            values[:, unknown.ravel()] = np.nan
+    return frame.spread(values)
 
 
 def _binned(x: Array, y: Array, weights: Array, width: float) -> tuple[Array, Array]:

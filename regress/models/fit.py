@@ -1,110 +1,148 @@
-"""What every fit can do, however its coefficients were found."""
+"""`Fit`: what every model's result can do, however its coefficients were found.
+
+Names without an underscore are the user's. Those with one are for the rest of this package, and a
+subclass overrides them where its model differs from a plain linear predictor.
+"""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.data.block import Block, Rows
-from regress.data.passes import Plan, Result, through
-from regress.data.sources import in_memory, open_rows
-from regress.data.stream import Stream
-from regress.data.table import Table
-from regress.design.census import Scrutiny
+from regress.data.block import Rows
+from regress.data.sources import open_rows, snapshot_of
+from regress.design.checks import refuse_single_levels
 from regress.design.design import Design
 from regress.design.matrix import Matrix
-from regress.errors import DataError, NotApplicableError, check_choice, checks_keywords, warn
-from regress.formula.parser import formula_text, parse_formula
-from regress.formula.terms import Formula, update
+from regress.design.model_data import ModelData
+from regress.design.options import Options
+from regress.design.prepare import prepare
+from regress.errors import NotApplicableError, checks_keywords
+from regress.formula.parser import formula_text
+from regress.formula.terms import Formula, read_formula, update_with_history
+from regress.inference.terms import TermTests
 from regress.linalg.aliasing import Aliasing
-from regress.models import curves, storage
-from regress.models.predictor import Predictor, Request, encode, linear_predictor, observe_numbers
-from regress.models.spec import Spec
-from regress.report.summaries import Summary, coefficient_lines
+from regress.models import curves, files, saving
+from regress.models.estimator import Estimator
+from regress.models.prediction import (
+    FOR_SCORING,
+    Predictions,
+    PredictOptions,
+    Predictor,
+    predict_rows,
+    predict_table,
+)
+from regress.report.summaries import CoefficientSummary, FitPrintout, Summary
 from regress.report.text import Printout
-from regress.transforms.variables import ModelFrame, warn_beyond_range
+from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_VERBS_OF_SOME_FITS = frozenset(
-    [
-        "se",
-        "confint",
-        "vcov",
-        "influence",
-        "display",
-        "sigma",
-        "r_squared",
-        "adj_r_squared",
-        "loglik",
-        "aic",
-        "bic",
-        "rank",
-        "df_residual",
-        "deviance",
-        "null_deviance",
-        "penalty",
-        "path",
-    ]
-)
+AnyFit = TypeVar("AnyFit", bound="Fit")
+
+_NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma", "r_squared"}
+_NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
+_NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path"}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Fit(Printout, ABC):
-    spec: Spec
-    design: Design
-    rows: Rows | None  # A snapshot of the training rows; a loaded fit has none.
-    dropped: int
+def fit_model(estimator: Estimator[AnyFit], formula: Any, data: Any, options: Options) -> AnyFit:
+    """What the public function of every model does."""
+    rows = snapshot_of(data)
+    columns = [name for name in rows.names_for_dot if name not in estimator.reserved_columns]
+    parsed = read_formula(formula_text(formula), columns)
+    return fit_checked(estimator, parsed, options.apply(rows), options)
 
-    @property
-    @abstractmethod
-    def estimates(self) -> Array:
-        """A coefficient for each column, with zero for an aliased one."""
 
-    @property
-    @abstractmethod
-    def nobs(self) -> int:
-        """The number of rows used, without those of zero weight."""
+def fit_checked(
+    estimator: Estimator[AnyFit], formula: Formula, rows: Rows, options: Options
+) -> AnyFit:
+    """A fit that is handed to the user, with every refusal and warning that it calls for."""
+    with rows.using_cores():
+        data = prepare([formula], rows, options, first_pass=estimator.first_pass)
+        refuse_single_levels(data.design.layout)
+        fit = estimator.fit(data)
+        fit._refuse_if_meaningless()
+    fit._warn()
+    return fit
 
-    @abstractmethod
-    def summary(self) -> Summary:
-        pass
 
-    @abstractmethod
-    def record(self) -> dict[str, Any]:
-        """The numbers that a saved fit needs, as plain JSON values."""
+def fit_quietly(
+    estimator: Estimator[AnyFit],
+    formula: Formula,
+    rows: Rows,
+    options: Options,
+    check_columns: bool = False,
+) -> AnyFit:
+    """One of many fits that the user does not see, as in a stepwise search."""
+    with rows.using_cores():
+        data = prepare(
+            [formula], rows, options, first_pass=estimator.first_pass, check_columns=check_columns
+        )
+        return estimator.fit(data)
+
+
+def require_fit(value: AnyFit, purpose: str) -> AnyFit:
+    if not isinstance(value, Fit):
+        raise TypeError(f"{purpose} takes a fit, such as lm() returns, not {type(value).__name__}.")
+    return value
+
+
+class Fit:
+    """A fitted model. It never changes, whatever happens to the data afterwards."""
+
+    _outcome: str | None = None  # For a model of classes, which one's probability it gives.
+
+    def __init__(self, data: ModelData, estimator: Estimator[Self], coefficients: Array) -> None:
+        self._data = data
+        self._estimator = estimator
+        self._coefficients = coefficients  # Zero for an aliased column.
 
     @property
     def formula(self) -> str:
         """The formula as it was typed.
 
+        Examples
+        --------
         >>> fit.formula
         'price ~ livingArea + heating'
         """
-        return self.spec.formula
+        return self._design.formula.source
 
     @property
     def coef(self) -> "pd.Series[float]":
         """The coefficients under R's names, with NaN for an aliased one.
 
+        Examples
+        --------
         >>> round(float(fit.coef["livingArea"]), 2)
         111.17
         """
-        return self._by_column(self._with_gaps(self.estimates))
+        return pd.Series(self._shown_coefficients, index=self._names.view(), copy=True)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used, without those of zero weight.
+
+        Examples
+        --------
+        >>> fit.nobs
+        1728
+        """
+        return self._data.counts.weighted
 
     @property
     def fitted(self) -> "pd.Series[float]":
         """The fitted values of the rows used, under the data's index.
 
+        Examples
+        --------
         >>> fit.fitted.head(2).round().tolist()
         [106722.0, 220504.0]
         """
@@ -115,6 +153,8 @@ class Fit(Printout, ABC):
     def residuals(self) -> "pd.Series[float]":
         """The residuals of the rows used; for `glm`, as in R, the deviance residuals.
 
+        Examples
+        --------
         >>> fit.residuals.head(2).round().tolist()
         [25778.0, -39389.0]
         """
@@ -132,91 +172,37 @@ class Fit(Printout, ABC):
         aliased: str = "missing",
         type: str = "response",
     ) -> Any:
-        """One prediction for each row of `data`, which may be a dict of single values.
+        """Predict each row of a table.
 
-        `interval` is "confidence" or "prediction". `new_levels` says what a level unseen in
-        training gives: "error", "average" or "missing". `aliased` says what a row gives that a
-        collinear fit cannot determine: "missing", "minimum_norm" or R's "zero".
-        `type="link"` gives a `glm`'s
-        linear predictor. Lazy data gives a lazy result.
+        Parameters
+        ----------
+        data : table, optional
+            Any table that `lm` takes, or a dict of single values. By default, the rows used.
+        interval : {"confidence", "prediction"}, optional
+            Adds bounds for the mean, or for a new row.
+        level : float, default 0.95
+            The coverage of the interval.
+        new_levels : {"error", "average", "missing"}
+            What a level unseen in training gives.
+        aliased : {"missing", "minimum_norm", "zero"}
+            What a row gives that a collinear fit cannot determine. R's number is "zero".
+        type : {"response", "link"}
+            "link" gives a `glm`'s linear predictor.
 
+        Returns
+        -------
+        Series or DataFrame
+            Under the data's index, with NaN for a row that has a missing value. With an interval,
+            the columns are `fit`, `lwr` and `upr`. Lazy data gives a lazy result.
+
+        Examples
+        --------
         >>> fit.predict({"livingArea": 2000, "heating": "electric"}, interval="prediction").round()
                 fit      lwr       upr
         0  228339.0  93595.0  363083.0
         """
-        names = ["fit", "lwr", "upr"] if interval else ["fit"]
-        request = self._request(interval, level, new_levels, aliased, type)
-        if data is None:
-            rows: Rows = self.used_rows("predict() without data")
-        else:
-            rows = self.design.predictors.open(open_rows(data))
-        if isinstance(rows, Stream):
-            return rows.map_lazily(partial(self.detached()._predict_chunk, names, request), names)
-        assert isinstance(rows, Table)
-        values = self._predict_table(rows, request)
-        if interval:
-            return pd.DataFrame(values.T, index=rows.index, columns=names, copy=False)
-        return pd.Series(values[0], index=rows.index, name="fit", copy=False)
-
-    def _request(
-        self, interval: str | None, level: float, new_levels: str, aliased: str, type: str
-    ) -> Request:
-        check_choice("interval", interval, (None, "confidence", "prediction"))
-        check_choice("new_levels", new_levels, ("error", "average", "missing"))
-        check_choice("aliased", aliased, ("missing", "minimum_norm", "zero"))
-        check_choice("type", type, ("response", "link"))
-        margin = self.margin(interval, check_level(level)) if interval else None
-        return Request(margin, new_levels, aliased, type)
-
-    @checks_keywords
-    def update(self, formula: Any = "~ .", data: Any = None) -> Self:
-        """A new fit, with the same settings; `.` stands for what each side was before.
-
-        >>> fit.update(". ~ . - heating + age").formula
-        'price ~ livingArea + age'
-        """
-        known = (
-            None
-            if self.rows is None or data is not None
-            else [*self.rows.names, *(self.spec.env or {})]
-        )
-        terms = update(self.design.terms, formula_text(formula), known)
-        for advice in terms.advice:
-            warn(advice)
-        spec, change = self.spec.with_terms(terms), formula_text(formula)
-        if spec.history is not None:
-            keeps_terms = any(node.text == "." for node in parse_formula(change)[1].walk())
-            history = spec.history.then({"formula": change}, terms) if keeps_terms else None
-            spec = replace(spec, history=history)
-        if data is not None:
-            spec.check_portable("update(data=...)")
-            refitted: Self = spec.fit(data)
-            return refitted
-        return self.refit(spec, self.training("update() without data"), terms)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to a small JSON file, for `load`. It holds no training rows and no code.
-
-        >>> fit.save(folder / "fit.json")
-        """
-        storage.write(path, storage.record_of(self.spec, self.design, self.dropped, self.record()))
-
-    @checks_keywords
-    def plot_fit(
-        self, x: str, by: str | None = None, bins: float | None = None, ax: Any = None
-    ) -> "Figure":
-        """The data against column `x`, with a fitted curve and its band for each level of `by`.
-
-        `bins` adds the means of bins of that width. Other predictors are held at their median or
-        most common level.
-
-        >>> figure = fit.plot_fit("livingArea", by="heating", bins=200)
-        """
-        return curves.plot_fit(self, x, by, bins, ax)
-
-    def tidy(self) -> pd.DataFrame:
-        """A row for each coefficient, under broom's headings."""
-        return pd.DataFrame({"term": self.design.layout.names, "estimate": self.coef.to_numpy()})
+        options = PredictOptions(interval, level, new_levels, aliased, type)
+        return self._predict_rows(data, options, keep_columns=False)
 
     @checks_keywords
     def augment(
@@ -229,221 +215,316 @@ class Fit(Printout, ABC):
         aliased: str = "missing",
         type: str = "response",
     ) -> Any:
-        """The rows of `data` with all their columns, and beside them `.fitted`.
+        """Put the predictions beside the rows that they are for.
 
-        The options are those of `predict`, and an interval adds `.lower` and `.upper`. The result
-        is the same kind of frame as `data`, lazy or not. Without `data`, it has the formula's
-        columns on the rows used, then what the fit says of each row.
+        Parameters
+        ----------
+        data : table, optional
+            The rows to predict. By default, the formula's columns on the rows used.
+        interval, level, new_levels, aliased, type
+            As for `predict`.
 
+        Returns
+        -------
+        table
+            The same kind of frame, lazy or not, with all its columns and `.fitted`. An interval
+            adds `.lower` and `.upper`. The rows used also get their residuals and influence.
+
+        Examples
+        --------
         >>> list(fit.augment(houses[["livingArea", "heating", "age"]]))
         ['livingArea', 'heating', 'age', '.fitted']
         >>> list(fit.augment())[3:]
         ['.fitted', '.resid', '.hat', '.cooksd', '.std.resid']
         """
-        names = [".fitted", ".lower", ".upper"] if interval else [".fitted"]
-        request = self._request(interval, level, new_levels, aliased, type)
+        options = PredictOptions(interval, level, new_levels, aliased, type)
         if data is not None:
-            rows = self.design.predictors.open(open_rows(data))
-            if isinstance(rows, Stream):
-                work = partial(self.detached()._predict_chunk, names, request)
-                return rows.map_lazily(work, names, keep_columns=True)
-            assert isinstance(rows, Table)
-            return rows.with_results(dict(zip(names, self._predict_table(rows, request))))
-        said = self._said_of_each_row()
+            return self._predict_rows(data, options, keep_columns=True)
+        table, added = self._data.complete_table("augment()"), self._row_statistics()
         if interval or type != "response":
-            said |= dict(zip(names, self._predict_table(self.used_rows("augment()"), request)))
-        table = self.used_rows("augment()")
-        return table.to_pandas(self.design.variables.columns(), said)
+            self._check_interval(options)
+            values = predict_table(self._design, partial(self._predict, options), options, table)
+            added |= dict(zip([".fitted", ".lower", ".upper"], values))
+        return table.to_pandas(self._design.variables.columns(), added)
 
-    def _said_of_each_row(self) -> dict[str, Array]:
+    @checks_keywords
+    def update(self, formula: Any = "~ .", data: Any = None) -> Self:
+        """Fit again with the same settings, to another formula or other data.
+
+        Parameters
+        ----------
+        formula : str, optional
+            The new formula, in which `.` stands for what that side was before.
+        data : table, optional
+            Other rows. The weights and the subset must then have been given by name.
+
+        Returns
+        -------
+        Fit
+            A new fit of the same kind.
+
+        Examples
+        --------
+        >>> fit.update(". ~ . - heating + age").formula
+        'price ~ livingArea + age'
+        """
+        options = self._data.options
+        if data is None:
+            rows = self._data.revisited("update() without data").training_rows()
+        else:
+            options.refuse_values("update(data=...)")
+            rows = options.apply(snapshot_of(data))
+        known = [*rows.names, *options.env] if data is None else None
+        changed = update_with_history(self._design.formula, formula_text(formula), known)
+        return fit_checked(self._estimator, changed, rows, options.for_formula(changed))
+
+    def summary(self) -> Summary:
+        """Describe the coefficients. Shrunken estimates have no standard errors or p-values.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and its `coefficients` is a DataFrame.
+
+        Examples
+        --------
+        >>> list(lasso("price ~ .", houses).summary().coefficients)
+        ['Estimate']
+        """
+        names, table = self._design.layout.names, self._shown_coefficients[:, None]
+        dropped = self._data.counts.dropped
+        return CoefficientSummary(self._call, names, ["Estimate"], table, dropped, self._notes())
+
+    def tidy(self) -> pd.DataFrame:
+        """Tabulate the coefficients.
+
+        Returns
+        -------
+        DataFrame
+            A row for each coefficient, under broom's headings.
+
+        Examples
+        --------
+        >>> list(fit.tidy())
+        ['term', 'estimate', 'std.error', 'statistic', 'p.value']
+        """
+        columns = {"term": self._design.layout.names, "estimate": self._shown_coefficients}
+        return pd.DataFrame(columns | self._coefficient_statistics())
+
+    def glance(self) -> pd.DataFrame:
+        """Tabulate the figures about the whole model.
+
+        Returns
+        -------
+        DataFrame
+            One row, under broom's headings.
+
+        Examples
+        --------
+        >>> fit.glance()[["r.squared", "nobs"]].round(3)
+           r.squared  nobs
+        0      0.516  1728
+        """
+        return pd.DataFrame([self._model_statistics() | {"nobs": self.nobs}])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a small JSON file, for `load`. It holds no training rows and no code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. An earlier one is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> fit.save(folder / "fit.json")
+        """
+        files.write(path, saving.record_of(self._data, self._estimator, self._numbers()))
+
+    @checks_keywords
+    def plot_fit(
+        self, x: str, by: str | None = None, bins: float | None = None, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw the data and the fitted curve, with other predictors at their median or mode.
+
+        Parameters
+        ----------
+        x : str
+            The column along the horizontal axis.
+        by : str, optional
+            A column of up to eight values, each of which gets a curve.
+        bins : float, optional
+            Adds the mean response in bins of this width.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib Figure
+
+        Examples
+        --------
+        >>> figure = fit.plot_fit("livingArea", by="heating", bins=200)
+        """
+        interval = "confidence" if "confidence" in self._intervals else None
+        predict = partial(self._predict, PredictOptions(interval, new_levels="missing"))
+        return curves.plot_fit(self._data, predict, self._observe, x, by, bins, ax)
+
+    # Predicting.
+
+    _intervals: tuple[str, ...] = ()  # The kinds of interval that `_margin` can give.
+
+    def _predict(self, options: PredictOptions, frame: ModelFrame) -> Predictions:
+        matrix, unseen = self._design.encode(frame, refuse_unseen=options.new_levels == "error")
+        matrix, aliasing = matrix.compacted(), self._aliasing
+        coefficients, undetermined = self._coefficients, None
+        if aliasing is not None and options.aliased != "zero":
+            undetermined = aliasing.undetermined(matrix)[None]
+            if options.aliased == "minimum_norm":
+                coefficients = aliasing.minimum_norm(coefficients)
+        values = self._design.linear_predictor(frame, matrix, coefficients)[None]
+        if options.interval:
+            values = values + np.array([[0], [-1], [1]]) * self._margin(options, matrix)
+        if options.type == "response":
+            values = self._mean(values)
+            values[1:].sort(axis=0)  # A falling link swaps the ends of an interval.
+        return Predictions(values, unseen, undetermined)
+
+    def _mean(self, linear: Array) -> Array:
+        return linear
+
+    def _margin(self, options: PredictOptions, matrix: Matrix) -> Array:
+        """Half the width of each row's interval, on the scale of the linear predictor."""
+        raise NotImplementedError
+
+    def _check_interval(self, options: PredictOptions) -> None:
+        if options.interval not in (None, *self._intervals):
+            raise self._not_applicable(f"a {options.interval} interval")
+
+    @cached_property
+    def _aliasing(self) -> Aliasing | None:
+        return None
+
+    def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
+        """The response on the scale of the predictions, and any weights."""
+        return self._design.response_and_weights(frame)
+
+    def _predict_rows(self, data: Any, options: PredictOptions, keep_columns: bool) -> Any:
+        self._check_interval(options)
+        if data is None:
+            rows: Rows = self._data.complete_table("predict() without data")
+        else:
+            rows = self._design.predictors.open(open_rows(data))
+        predict = partial(self._detached._predict, options)
+        return predict_rows(self._design, predict, options, rows, keep_columns)
+
+    def _predictor(self, member: int) -> Predictor:
+        fit = self._detached
+        return Predictor([member], self._design, partial(fit._predict, FOR_SCORING), fit._observe)
+
+    # Describing.
+
+    @property
+    def _design(self) -> Design:
+        return self._data.design
+
+    @cached_property
+    def _names(self) -> "pd.Index[str]":
+        return pd.Index(self._design.layout.names)
+
+    @property
+    def _shown_coefficients(self) -> Array:
+        return self._coefficients
+
+    @property
+    def _call(self) -> str:
+        arguments = [*self._estimator.arguments(), *self._data.options.arguments()]
+        listed = ", ".join([self._design.formula.text, *arguments])
+        return f"{self._estimator.name}(formula = {listed})"
+
+    @cached_property
+    def _fitted_and_residuals(self) -> tuple["pd.Index[Any]", Array]:
+        return self._data.for_each_row(self._fit_rows, "a value for each row")
+
+    def _fit_rows(self, frame: ModelFrame) -> Array:
+        """The fitted values and the residuals of training rows."""
+        fitted = self._predict(PredictOptions(aliased="zero"), frame).values[0]
+        return np.array([fitted, self._observe(frame)[0] - fitted])
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _row_statistics(self) -> dict[str, Array]:
         return dict(zip([".fitted", ".resid"], self._fitted_and_residuals[1]))
 
-    def lines(self) -> list[str]:
-        body = coefficient_lines(self.design.layout.names, self._with_gaps(self.estimates).tolist())
-        return ["", "Call:", self.call, "", *body, ""]
+    def _coefficient_statistics(self) -> dict[str, Array]:
+        return {}
+
+    def _model_statistics(self) -> dict[str, float]:
+        return {}
+
+    def _term_tests(self, purpose: str) -> TermTests:
+        raise self._not_applicable(purpose)
+
+    def _criterion(self, k: float) -> tuple[float, int]:
+        """What `step` minimises, at a cost of `k` for each coefficient, and their number."""
+        raise self._not_applicable("step")
+
+    def _criterion_of(self, columns: list[int], k: float) -> tuple[float, int] | None:
+        """The same for the model of only these columns, if it can be had without the rows."""
+        return None
+
+    def _reduced_to(self, data: ModelData, columns: list[int]) -> Self | None:
+        """The fit of a design with only these columns, if it can be had without the rows."""
+        return None
+
+    def _refuse_if_meaningless(self) -> None:
+        """Raise an error if the coefficients mean nothing, though the predictions can be scored."""
+
+    def _warn(self) -> None:
+        """Give the warnings that were held back while fitting."""
+
+    def _not_applicable(self, name: str) -> NotApplicableError:
+        return NotApplicableError(f"{name} does not apply to a {self._estimator.name}() fit.")
+
+    def _printout(self) -> Printout:
+        return FitPrintout(self._call, self._design.layout.names, self._shown_coefficients.tolist())
+
+    def __repr__(self) -> str:
+        return repr(self._printout())
+
+    def _repr_html_(self) -> str:
+        return self._printout()._repr_html_()
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if name in _VERBS_OF_SOME_FITS:
-                raise self.not_applicable(name)
+            if name in _NAMES_OF_SOME_FITS:
+                raise self._not_applicable(name)
             raise AttributeError(f"a fit has no attribute {name!r}", name=name, obj=self)
 
-    @property
-    def call(self) -> str:
-        return self.spec.call(self.design.terms)
+    # Saving.
 
-    def not_applicable(self, verb: str) -> NotApplicableError:
-        return NotApplicableError(f"{verb} does not apply to a {self.spec.method.name}() fit.")
+    def _numbers(self) -> dict[str, Any]:
+        """What `Estimator.restore` needs, as plain values and arrays."""
+        return {"coefficients": self._coefficients}
 
-    def refit(
-        self, spec: Spec, rows: Rows, terms: Formula, scrutiny: Scrutiny = Scrutiny.FULL
-    ) -> Self:
-        with rows.using_cores():
-            fit: Any = spec.method.fit(spec, terms, rows, scrutiny)
-        return fit  # type: ignore[no-any-return]
+    def _with_data(self, data: ModelData) -> Self:
+        fit = object.__new__(type(self))
+        vars(fit).update(vars(self), _data=data)
+        vars(fit).pop("_detached", None)
+        return fit
 
-    def predictor(self) -> Predictor:
-        aliasing = self.aliasing
-        coefficients = self.estimates if aliasing is None else aliasing.minimum_norm(self.estimates)
-        return Predictor(self.design, coefficients[:, None], [aliasing])
+    @cached_property
+    def _detached(self) -> Self:
+        """The fit without its rows, to be sent to the workers that hold them."""
+        return self._with_data(replace(self._data, rows=None))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds what `save` writes, the user's own functions and the columns used."""
-        import regress  # The function that reads pickles keeps its place at the top of the package.
-
-        spec, table = self.spec, self.rows if isinstance(self.rows, Table) else None
-        record = storage.record_of(spec, self.design, self.dropped, self.record())
-        functions = {
-            name: value
-            for name, value in storage.env_used(spec, self.design).items()
-            if callable(value)
-        }
-        rows = None
-        if table is not None:
-            rows = self._table("pickling").record(self._columns_used())
-            rows["given"] = spec.labelled_by(table.given_index).per_row_values()
-        return vars(regress)["_restore_pickle"], (record, functions, rows)
+    def __reduce__(self) -> tuple[object, ...]:
+        return saving.for_pickle(self._data, self._estimator, self._numbers())
 
     def __copy__(self) -> Self:
         return self
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
-
-    def _columns_used(self) -> list[str]:
-        reserved = self.spec.method.reserved_column()
-        return [*self.design.variables.columns(), *([reserved] if reserved else [])]
-
-    def detached(self) -> Self:
-        """The fit without its rows, to be sent to the workers that hold them."""
-        return replace(self, rows=None, spec=self.spec.without_data())
-
-    def training(self, what: str) -> Rows:
-        if self.rows is None:
-            raise DataError(
-                f"{what} needs the training rows, and a loaded fit does not hold them. "
-                "Fit again with fit.update(data=...), or call predict on the data."
-            )
-        if isinstance(self.rows, Table):
-            self.rows.check_unchanged()
-        return self.rows
-
-    def _table(self, what: str) -> Table:
-        instead = "predict() streams its result; or fit to a part that fits in memory."
-        return in_memory(self.training(what), what, instead)
-
-    def used_rows(self, what: str) -> Table:
-        table = self._table(what)
-        return table.where(self.design.variables.complete) if self.dropped else table
-
-    def run(self, what: str, plan: Plan[Result], rows: Rows | None = None) -> Result:
-        """Run a plan whose blocks are the frames of the training rows."""
-        rows = rows or self.training(what)
-        return rows.run(through(self._frame_of, plan, self.design.layout.work_width))
-
-    def per_row(self, what: str, compute: Callable[[ModelFrame], Array]) -> tuple[Any, Array]:
-        """The index of the rows used, and what `compute` gives for them."""
-        table = self._table(what)
-
-        def work(block: Block) -> tuple[Array, Array]:
-            frame = self._frame_of(block)
-            return frame.mask(), compute(frame)
-
-        masks, values = zip(*table.map(work, self.design.layout.work_width))
-        index = table.index[np.concatenate(masks)] if self.dropped else table.index
-        return index, np.concatenate(values, axis=-1)
-
-    def observed(self, frame: ModelFrame) -> Array:
-        """The response on the scale of the fitted values, and the weights."""
-        y, weights = self._observe(frame)
-        return np.array([y, np.ones(frame.size) if weights is None else weights])
-
-    def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
-        return observe_numbers(self.design, frame)
-
-    def linear_predictor(self, frame: ModelFrame, matrix: Matrix) -> Array:
-        return linear_predictor(self.design, frame, matrix, self.estimates)
-
-    def fitted_and_residuals(self, frame: ModelFrame) -> Array:
-        fitted = self.linear_predictor(frame, self.design.layout.matrix(frame))
-        return np.array([fitted, self.design.numeric_response(frame) - fitted])
-
-    @cached_property
-    def _fitted_and_residuals(self) -> tuple[Any, Array]:
-        return self.per_row("a value for each row", self.fitted_and_residuals)
-
-    @property
-    def _frame_of(self) -> Callable[[Block], ModelFrame]:
-        variables = self.design.variables
-        return variables.frame if self.dropped else variables.known_complete
-
-    @cached_property
-    def _names(self) -> "pd.Index[str]":
-        return pd.Index(self.design.layout.names)
-
-    def _by_column(self, values: Array) -> "pd.Series[float]":
-        return pd.Series(values, index=self._names.view(), copy=True)
-
-    def _with_gaps(self, values: Array) -> Array:
-        return values
-
-    def _mean(self, linear: Array) -> Array:
-        return linear
-
-    def margin(self, interval: str, level: float) -> Callable[[Matrix], Array]:
-        """From model rows to the half-widths of their intervals."""
-        raise self.not_applicable(f"a {interval} interval")
-
-    @cached_property
-    def aliasing(self) -> Aliasing | None:
-        return None
-
-    def _predict_chunk(self, names: list[str], request: Request, table: Table) -> pd.DataFrame:
-        values = self._predict_table(self.design.predictors.open(table), request)
-        return pd.DataFrame(values.T, index=table.index, columns=names)
-
-    def _predict_table(self, table: Any, request: Request) -> Array:
-        beyond_range: set[str] = set()
-
-        def predict(block: Block) -> tuple[Array, int]:
-            beyond_range.update(self.design.predictors.beyond_range(block))
-            return self.predict_block(request, block)
-
-        results = table.map(predict, self.design.layout.work_width)
-        warn_beyond_range(beyond_range)
-        if undetermined := sum([count for _, count in results]):
-            warn(
-                f"the fit's columns are collinear and cannot determine {undetermined:,} of these "
-                'rows, which are given as NaN. Pass aliased="minimum_norm" for the most cautious '
-                'number, or aliased="zero" for the one that R gives.'
-            )
-        return results[0][0] if len(results) == 1 else np.concatenate([r[0] for r in results], 1)
-
-    def predict_block(self, request: Request, block: Block) -> tuple[Array, int]:
-        """A row of predictions, then any bounds; and how many the fit could not determine."""
-        margin, new_levels, aliased, scale = request
-        frame = self.design.predictors.frame(block)
-        matrix, unseen = encode(self.design, frame, refuse_unseen=new_levels == "error")
-        matrix = matrix.compacted()
-        if aliased == "minimum_norm" and self.aliasing is not None:
-            matrix = self.aliasing.projected(matrix)
-        values = self.linear_predictor(frame, matrix)[None]
-        if margin is not None:
-            values = values + np.array([[0], [-1], [1]]) * margin(matrix)
-        if unseen is not None and new_levels == "missing":
-            values[:, unseen] = np.nan
-        count = 0
-        if aliased == "missing" and self.aliasing is not None:
-            undetermined = self.aliasing.undetermined(matrix)
-            count = int(np.count_nonzero(undetermined & ~np.isnan(values[0])))
-            values[:, undetermined] = np.nan
-        if scale == "response":
-            values = self._mean(values)
-        return frame.spread(values), count
-
-
-def check_level(level: float) -> float:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level!r}.")
-    return level

@@ -1,32 +1,33 @@
 """`lm`: least squares."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, final
 
 import numpy as np
-import pandas as pd
 import scipy
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.data.block import Rows
 from regress.data.passes import ask, through
 from regress.data.quantiles import quantiles
-from regress.data.table import Table
-from regress.design.census import Scrutiny, Weights
 from regress.design.design import Design
-from regress.design.matrix import Matrix
-from regress.errors import checks_keywords, warn
+from regress.design.model_data import FirstPass, ModelData
+from regress.design.options import Options
+from regress.errors import check_tolerance, checks_keywords, warn
 from regress.formula.terms import Formula
+from regress.inference.estimates import Estimates
+from regress.inference.influence import WorkingRows
+from regress.inference.tables import AnalysisOfVariance, step_criterion
 from regress.linalg.least_squares import Solution, solve
-from regress.linalg.triangle import Triangle
-from regress.models.inference import ClassicalFit
-from regress.models.sandwich import Covariance, Working
-from regress.models.shared import SharedColumns, learn_variables, read_columns
-from regress.models.spec import Method, Spec, check_tolerance
+from regress.linalg.triangle import Triangle, column_norms, merge_all
+from regress.models.classical import ClassicalFit
+from regress.models.estimator import Batch, Estimator
+from regress.models.fit import fit_model
+from regress.models.prediction import PredictOptions
+from regress.models.shared_triangles import SharedTriangles, triangles_by_fold
 from regress.report.summaries import QUARTILE_NAMES, FTest, LinearSummary, Residuals, decimals
 from regress.transforms.variables import ModelFrame
 
@@ -44,259 +45,313 @@ def lm(
 ) -> "LinearFit":
     """Fit a linear model by least squares, as R's `lm` does.
 
-    `weights` is a column's name, an expression or a value for each row; `subset` an expression
-    such as "age < 50", or a mask. `contrasts` names a coding for a factor, as in
-    `{"heating": "sum"}`. `env` holds further functions and constants by name. A column counts as
-    aliased if the columns before it leave less than `tol` of its norm.
+    Parameters
+    ----------
+    formula : str
+        An R formula, `response ~ terms`. `a + b` has both terms, `a:b` is their interaction and
+        `a * b` all three. `.` is every other column, `- a` takes a term out and `- 1` the
+        intercept. Arithmetic goes inside `I()`, as in `I(x^2)`, and functions such as `log`,
+        `factor`, `poly` and `ns` are R's. An unusual column name goes in backticks.
+    data : table
+        A pandas or polars frame, an Arrow table or a dict of columns; or, beyond memory, a polars
+        `LazyFrame`, an Arrow dataset or a Dask frame. Text and categorical columns are factors.
+        Rows with a missing value are dropped.
+    weights : str or array, optional
+        A column's name, an expression such as "1 / age", or a value for each row.
+    subset : str or array, optional
+        The rows to use: an expression such as "age < 50", or a mask.
+    contrasts : dict, optional
+        For a factor, one of "treatment", "sum", "helmert", "poly" and "SAS".
+    env : dict, optional
+        Your own functions and constants, by the names that the formula uses.
+    tol : float, default 1e-7
+        A column is aliased if the columns before it leave less than this share of its norm.
 
-    >>> lm("price ~ livingArea + new", houses)
-    <BLANKLINE>
-    Call:
-    lm(formula = price ~ livingArea + new)
-    <BLANKLINE>
-    Coefficients:
-    (Intercept)   livingArea        newNo
-        -3680.8        114.5      15394.2
-    <BLANKLINE>
+    Returns
+    -------
+    LinearFit
+        Start with its `summary()`, `coef`, `confint()`, `predict(data)` and `plot()`.
+
+    Raises
+    ------
+    FormulaError
+        If the formula cannot be read, or names something that does not exist.
+    DataError
+        If the data cannot give a trustworthy answer as it stands.
+
+    Examples
+    --------
+    >>> from regress import datasets, lm
+    >>> houses = datasets.saratoga()
+    >>> fit = lm("price ~ livingArea + new", houses)
+    >>> fit.coef.round(1).to_dict()
+    {'(Intercept)': -3680.8, 'livingArea': 114.5, 'newNo': 15394.2}
+    >>> fit.predict({"livingArea": 2000, "new": "Yes"}).round().tolist()
+    [225367.0]
     """
-    fit: LinearFit = Spec.of(formula, LeastSquares(tol), weights, subset, contrasts, env).fit(data)
-    return fit
+    return fit_model(LeastSquares(tol), formula, data, Options.of(weights, subset, contrasts, env))
 
 
 @dataclass(frozen=True)
-class LeastSquares(Method):
+class LeastSquares(Estimator["LinearFit"]):
     tol: float = 1e-7
     name = "lm"
 
     def __post_init__(self) -> None:
         check_tolerance(self.tol)
 
-    def fit(
-        self, spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
-    ) -> "LinearFit":
-        variables, rows = learn_variables(spec, [terms], rows)
-        columns = read_columns(spec, [terms], variables, rows, scrutiny)
-        return self.finish(spec, columns.design, columns, columns.triangles[0])
+    @property
+    def first_pass(self) -> FirstPass:
+        return triangles_by_fold
 
-    def finish(
-        self, spec: Spec, design: Design, columns: SharedColumns, triangle: Triangle
-    ) -> "LinearFit":
-        census, solution = columns.census, solve(triangle, self.tol)
-        return LinearFit(spec, design, columns.rows, census.dropped, solution, census.weights)
+    def fit(self, data: ModelData) -> "LinearFit":
+        triangle = merge_all(data.run_first(triangles_by_fold))
+        return LinearFit(data, self, solve(triangle, self.tol))
 
-    def restore(
-        self, spec: Spec, design: Design, dropped: int, record: dict[str, Any]
-    ) -> "LinearFit":
-        solution = solve(Triangle.restore(record["triangle"], design.layout.width + 1), self.tol)
-        weights, residuals = (
-            Weights(**record["weights"]),
-            record["residuals"] and Residuals(**record["residuals"]),
+    def fit_many(self, data: ModelData, formulas: Sequence[Formula]) -> Batch["LinearFit"]:
+        return SharedTriangles(
+            data, formulas, self.tol, lambda own, found: LinearFit(own, self, found)
         )
-        return LinearFit(spec, design, None, dropped, solution, weights, residuals)
+
+    def restore(self, data: ModelData, numbers: dict[str, Any]) -> "LinearFit":
+        triangle = Triangle.restore(numbers["triangle"], data.design.layout.width + 1)
+        fit = LinearFit(data, self, solve(triangle, self.tol))
+        if numbers["residuals"] is not None:
+            vars(fit)["_residual_summary"] = Residuals(**numbers["residuals"])
+        return fit
+
+    def label(self, formula: str) -> str:
+        return formula
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@final
 class LinearFit(ClassicalFit):
     """What `lm` returns. It never changes, whatever happens to the data afterwards.
 
+    Examples
+    --------
     >>> round(fit.r_squared, 3), round(fit.sigma)
     (0.516, 68568)
     """
 
-    saved_residuals: Residuals | None = None
+    _estimator: LeastSquares
+    _estimates_dispersion = _has_normal_errors = True
+    _cluster_kind = "HC1"
+    _intervals = ("confidence", "prediction")
+
+    def __init__(self, data: ModelData, estimator: LeastSquares, solution: Solution) -> None:
+        super().__init__(data, estimator, solution)
+        self._pearson_squares, self._plain_triangle = solution.rss, solution.triangle
 
     @property
     def deviance(self) -> float:
         """The weighted sum of squared residuals.
 
+        Examples
+        --------
         >>> f"{fit.deviance:.3e}"
         '8.105e+12'
         """
-        return self.solution.rss
-
-    @property
-    def dispersion(self) -> float:
-        return self.deviance / self.df_residual if self.df_residual else math.nan
+        return self._solution.rss
 
     @property
     def sigma(self) -> float:
         """The residual standard error.
 
+        Examples
+        --------
         >>> round(fit.sigma)
         68568
         """
-        return math.sqrt(self.dispersion)
+        return math.sqrt(self._dispersion)
 
     @property
     def rmse(self) -> float:
         """The root of the (weighted) mean squared residual, on the training rows.
 
+        Examples
+        --------
         >>> round(fit.rmse)
         68488
         """
-        return math.sqrt(self.deviance / self.weights.total)
+        return math.sqrt(self.deviance / self._data.counts.total_weight)
 
     @property
     def r_squared(self) -> float:
         """The share of variance explained; without an intercept, as in R, about zero.
 
+        Examples
+        --------
         >>> round(fit.r_squared, 3)
         0.516
         """
-        if not self._model_df:
+        if not len(self._effects):
             return 0.0
-        total = self._explained + self.deviance
-        return self._explained / total if total else math.nan
+        explained = float(self._effects @ self._effects)
+        return explained / (explained + self.deviance) if explained + self.deviance else math.nan
 
     @property
     def adj_r_squared(self) -> float:
         """R squared, adjusted for the number of coefficients.
 
+        Examples
+        --------
         >>> round(fit.adj_r_squared, 3)
         0.515
         """
-        if not (self._model_df and self.df_residual):
-            return math.nan if self._model_df else 0.0
-        return 1 - (1 - self.r_squared) * (self._model_df + self.df_residual) / self.df_residual
+        if not len(self._effects):
+            return 0.0
+        df = self.df_residual
+        return 1 - (1 - self.r_squared) * (len(self._effects) + df) / df if df else math.nan
 
     @property
     def loglik(self) -> float:
         """The log-likelihood under normal errors.
 
+        Examples
+        --------
         >>> round(fit.loglik)
         -21692
         """
         if not self.deviance:
             return math.inf
         spread = math.log(2 * math.pi * self.deviance / self.nobs) + 1
-        return (self.weights.total_log - self.nobs * spread) / 2
+        return (self._data.counts.total_log_weight - self.nobs * spread) / 2
 
     @checks_keywords
     def summary(self, vcov: str | None = None, cluster: Any = None) -> LinearSummary:
-        """R's `summary`. With `vcov` or `cluster`, as for `vcov()`, every test is robust.
+        """Summarise the fit as R does.
 
+        Parameters
+        ----------
+        vcov, cluster : optional
+            A robust covariance, as for `vcov()`, which every test then uses.
+
+        Returns
+        -------
+        LinearSummary
+            It prints as R's, and its `coefficients` is a DataFrame.
+
+        Examples
+        --------
         >>> fit.summary().coefficients.loc["livingArea"].round(2).to_dict()
         {'Estimate': 111.17, 'Std. Error': 2.76, 't value': 40.29, 'Pr(>|t|)': 0.0}
         """
-        headings, table, robust = self._summary_table(vcov, cluster)
-        notes = [f"Standard errors and F test: {robust.description}"] if robust else []
+        estimates = self._estimates(vcov, cluster)
+        robust = estimates.description
         return LinearSummary(
-            *(self.call, self.design.layout.names, headings, table, self.dropped, notes),
+            call=self._call,
+            names=estimates.names,
+            headings=estimates.headings,
+            table=estimates.tests(),
+            dropped=self._data.counts.dropped,
+            notes=[f"Standard errors and F test: {robust}"] if robust else [],
             residuals=self._residual_summary,
-            is_weighted=self.weights.vary,
+            is_weighted=self._data.counts.weights_vary,
             sigma=self.sigma,
             df_residual=self.df_residual,
             r_squared=self.r_squared,
             adj_r_squared=self.adj_r_squared,
-            f_statistic=self._f_test(robust),
+            f_statistic=self._f_test(estimates),
         )
 
-    def glance(self) -> pd.DataFrame:
-        """One row of figures about the whole model, under broom's headings.
+    @property
+    def _effects(self) -> Array:
+        """What each column but the intercept adds to the fit. Their squares are those explained."""
+        return self._solution.effects[int(self._design.has_intercept) :]
 
-        >>> fit.glance()[["r.squared", "nobs"]].round(3)
-           r.squared  nobs
-        0      0.516  1728
-        """
-        test = self._f_test(None) or FTest(math.nan, 0, 0, math.nan)
-        row = {
+    def _f_test(self, estimates: Estimates) -> FTest | None:
+        """The Wald test of all the slopes, made on the effects because those are well scaled."""
+        effects, df = self._effects, len(self._effects)
+        if not df:
+            return None
+        if np.isnan(estimates.root).any():
+            effects = effects * np.nan
+        elif (
+            estimates.description is not None
+        ):  # The classical covariance of effects is a constant.
+            spread = (self._solution.root @ estimates.root[self._solution.kept])[-df:]
+            whitened, _, rank, _ = np.linalg.lstsq(spread, effects, rcond=1e-7)
+            effects = whitened if rank == df else whitened * np.nan
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = float(effects @ effects / df / estimates.scale)
+        return FTest(
+            value, df, int(estimates.df), float(scipy.special.fdtrc(df, estimates.df, value))
+        )
+
+    @cached_property
+    def _residual_summary(self) -> Residuals:
+        if not self.df_residual:
+            return Residuals([], [])
+        data = self._data.revisited("summary()")
+        residuals = partial(_weighted_residuals, self._design, self._coefficients)
+        if self.df_residual > 5:
+            quartiles = data.run(through(residuals, quantiles((0, 0.25, 0.5, 0.75, 1))))
+            return Residuals(QUARTILE_NAMES, quartiles.tolist())
+
+        def labelled(frame: ModelFrame) -> list[tuple[str, float]]:
+            labels = frame.block.labels(np.flatnonzero(frame.mask()))
+            return list(zip(map(str, labels), residuals(frame).tolist()))
+
+        return Residuals(*map(list, zip(*data.run(ask(labelled, list.__add__)))))
+
+    def _working(self, frame: ModelFrame) -> WorkingRows:
+        matrix = self._design.layout.matrix(frame).compacted()
+        fitted = self._design.linear_predictor(frame, matrix, self._coefficients)
+        residuals, weights = self._design.response(frame) - fitted, frame.weights
+        scaled = residuals if weights is None else residuals * np.sqrt(weights)
+        weights = np.ones(frame.size) if weights is None else weights
+        return WorkingRows(matrix, weights, residuals, fitted, pearson=scaled, deviance=scaled)
+
+    def _check_interval(self, options: PredictOptions) -> None:
+        if options.interval == "prediction" and self._data.options.weights is not None:
+            warn("the prediction intervals of a weighted fit are for new rows of weight 1.")
+
+    def _term_tests(self, purpose: str) -> AnalysisOfVariance:
+        return AnalysisOfVariance(
+            self._design,
+            self._solution,
+            self.deviance,
+            self._test_dispersion,
+            submodels=partial(self._solution.submodels, tol=self._estimator.tol),
+            fingerprint=float(column_norms(self._solution.triangle.root[:, -1:])[0]),
+        )
+
+    def _criterion(self, k: float) -> tuple[float, int]:
+        return float(step_criterion(self.nobs, self.deviance, self.rank, k)), self.rank
+
+    def _criterion_of(self, columns: list[int], k: float) -> tuple[float, int]:
+        ((rss, rank),) = self._solution.submodels([columns], self._estimator.tol)
+        return float(step_criterion(self.nobs, rss, rank, k)), rank
+
+    def _reduced_to(self, data: ModelData, columns: list[int]) -> "LinearFit":
+        triangle = self._solution.triangle.select(columns)
+        return LinearFit(data, self._estimator, solve(triangle, self._estimator.tol))
+
+    def _model_statistics(self) -> dict[str, float]:
+        test = self._f_test(self._estimates()) or FTest(math.nan, 0, 0, math.nan)
+        own = {
             "r.squared": self.r_squared,
             "adj.r.squared": self.adj_r_squared,
             "sigma": self.sigma,
         }
-        row |= {"statistic": test.value, "p.value": test.p_value, "df": test.numerator_df}
-        return self._glance(row)
-
-    def record(self) -> dict[str, Any]:
-        is_known = self.rows is not None or self.saved_residuals is not None
-        return {
-            "triangle": self.solution.triangle.record(),
-            "weights": self.weights._asdict(),
-            # A fit on its way to a worker has neither its rows nor any need of a summary.
-            "residuals": self._residual_summary._asdict() if is_known else None,
-        }
-
-    def working(self, frame: ModelFrame) -> Working:
-        matrix = self.design.layout.matrix(frame).compacted()
-        fitted, weights = self.linear_predictor(frame, matrix), frame.weights
-        residuals = self.design.numeric_response(frame) - fitted
-        scaled = residuals if weights is None else residuals * np.sqrt(weights)
-        given = 1.0 if weights is None else weights
-        return Working(matrix, given, residuals, fitted, scaled, scaled, residuals)
-
-    def deviances(self, models: list[list[int]]) -> list[tuple[float, int]]:
-        assert isinstance(self.spec.method, LeastSquares)
-        return self.solution.submodels(models, self.spec.method.tol)
-
-    @property
-    def _model_df(self) -> int:
-        return self.rank - self.design.terms.intercept
-
-    @cached_property
-    def _explained(self) -> float:
-        effects = self.solution.effects[int(self.design.terms.intercept) :]
-        return float(effects @ effects)
-
-    def _f_test(self, robust: Covariance | None) -> FTest | None:
-        df = self._model_df
-        if not df:
-            return None
-        if robust is None:
-            explained, noise = self._explained / df, self.trusted_dispersion
-            value = explained / noise if noise else math.inf if explained else math.nan
-        elif np.isnan(robust.root).any():
-            value = math.nan
-        else:
-            # The same Wald test, on the effects: their robust covariance is well scaled.
-            first = int(self.design.terms.intercept)
-            root = (self.solution.root @ robust.root[self.solution.kept])[first:]
-            whitened, _, rank, _ = np.linalg.lstsq(root, self.solution.effects[first:], rcond=1e-7)
-            value = float(whitened @ whitened) / df if rank == df else math.nan
-        denominator = int(self._test_df(robust))
-        return FTest(value, df, denominator, float(scipy.special.fdtrc(df, denominator, value)))
-
-    @property
-    def _pearson_squares(self) -> float:
-        return self.deviance
-
-    @cached_property
-    def _residual_summary(self) -> Residuals:
-        if self.saved_residuals is not None:
-            return self.saved_residuals
-        if not self.df_residual:
-            return Residuals([], [])
-        in_memory = isinstance(self.rows, Table)
-        fit = self if in_memory else self.detached()
-        if self.df_residual <= 5:
-            pairs = self.run("summary()", ask(partial(_labelled_residuals, fit), list.__add__))
-            return Residuals([name for name, _ in pairs], [value for _, value in pairs])
-        plan = through(partial(_scaled_residuals, fit), quantiles((0, 0.25, 0.5, 0.75, 1)))
-        return Residuals(QUARTILE_NAMES, self.run("summary()", plan).tolist())
-
-    def margin(self, interval: str, level: float) -> Callable[[Matrix], Array]:
-        # A new row of a weighted fit is taken, as in R, to have weight one.
-        if interval == "prediction" and self.spec.weights is not None:
-            warn("the prediction intervals of a weighted fit are for new rows of weight 1.")
-        scale = self.critical_value(level) * self.sigma
-        return partial(half_width, self.solution, scale, float(interval == "prediction"))
+        own |= {"statistic": test.value, "p.value": test.p_value, "df": test.numerator_df}
+        return own | super()._model_statistics()
 
     def _display_footer(self, digits: int) -> list[str]:
+        sigma, r_squared = decimals(self.sigma, digits), decimals(self.r_squared, 2)
         return [
             f"n = {self.nobs}, k = {self.rank}",
-            f"residual sd = {decimals(self.sigma, digits)}, "
-            f"R-Squared = {decimals(self.r_squared, 2)}",
+            f"residual sd = {sigma}, R-Squared = {r_squared}",
         ]
 
+    def _numbers(self) -> dict[str, Any]:
+        # A fit on its way to a worker has neither its rows nor any need of a summary.
+        is_known = self._data.rows is not None or "_residual_summary" in vars(self)
+        residuals = self._residual_summary._asdict() if is_known else None
+        return {"triangle": self._solution.triangle.record(), "residuals": residuals}
 
-def half_width(solution: Solution, scale: float, noise: float, matrix: Matrix) -> Array:
-    return np.asarray(scale * np.sqrt(solution.leverage(matrix) + noise))
 
-
-def _scaled_residuals(fit: LinearFit, frame: ModelFrame) -> Array:
-    residuals = fit.design.target(frame) - fit.design.layout.matrix(frame).times(fit.estimates)
+def _weighted_residuals(design: Design, coefficients: Array, frame: ModelFrame) -> Array:
+    residuals = design.response_less_offset(frame) - design.layout.matrix(frame).times(coefficients)
     return np.asarray(residuals if frame.weights is None else residuals * np.sqrt(frame.weights))
-
-
-def _labelled_residuals(fit: LinearFit, frame: ModelFrame) -> list[tuple[str, float]]:
-    labels = frame.block.labels(np.flatnonzero(frame.mask()))
-    return list(zip(map(str, labels), _scaled_residuals(fit, frame).tolist()))

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from regress.data.block import WEIGHTS
+from regress.data.block import WEIGHTS, Rows
 from regress.data.sources import open_rows
 from regress.data.table import Table
+from regress.design.options import Options
+from regress.design.prepare import prepare
 from regress.errors import DataError
 from regress.models.fit import Fit
-from regress.models.loading import restore
+from regress.models.saving import restore
+from regress.models.version_1 import upgraded
 from regress.transforms.variables import Variables
 
 
@@ -43,8 +46,20 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_old_pickle(path: str | os.PathLike[str]) -> Fit:
-    """The fit in a pickle from 0.1.0. Like any pickle, it can run code: open only your own.
+    """Read a fit that 0.1.0 pickled. Like any pickle it can run code, so open only your own.
 
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    Fit
+        Its formula and options fitted again to its rows, with the meaning that they had then.
+
+    Examples
+    --------
     >>> import pickle
     >>> _ = (folder / "fit.pickle").write_bytes(pickle.dumps(fit))
     >>> read_old_pickle(folder / "fit.pickle").nobs
@@ -59,29 +74,36 @@ def read_old_pickle(path: str | os.PathLike[str]) -> Fit:
 
 
 def _migrated(old: Any, source: str) -> Fit:
-    """The old fit's state is put in the form of a version 1 file, and its rows are put back."""
-    record, env = _record(old), old.design.variables.env
-    fit = restore(record | {"version": 2, "meaning": 1}, {**(old.spec.env or {}), **env}, source)
+    env = {**(old.spec.env or {}), **old.design.variables.env}
+    saved: Fit = restore(upgraded(_record(old)), env)
     if old.rows is None:
-        return fit
-    spec = replace(fit.spec, weights=old.spec.weights, subset=old.spec.subset, env=old.spec.env)
-    rows = open_rows(old.rows.data)
-    if isinstance(rows, Table):
-        if old.rows.kept is not None:
-            rows = rows.masked(np.isin(np.arange(rows.size), old.rows.kept))
-        if (weights := old.rows.added.get(WEIGHTS)) is not None:
-            rows = rows.with_values(WEIGHTS, weights if rows.kept is None else weights[rows.kept])
-    else:
-        rows = spec.weighted(spec.subsetted(rows))
+        return saved
+    design = saved._design
+    options = Options.of(old.spec.weights, old.spec.subset, old.spec.contrasts, env)
     # In 0.1.0, a variable that the formula removed still dropped the rows that lacked it.
-    variables = fit.design.variables
-    removed = Variables.bind(fit.design.terms.removed, rows.names, env, is_version_1=True)
-    removed = replace(removed, schema=variables.schema, states=variables.states)
-    rows = rows.select(removed.columns()).where(removed.complete).select(variables.columns())
-    return replace(fit, spec=spec, rows=rows)
+    rows = _rows(old.rows, options)
+    removed = Variables.bind(design.formula.removed, rows.names, env, is_version_1=True)
+    removed = replace(removed, schema=design.variables.schema, states=design.variables.states)
+    rows = rows.select(removed.columns()).where(removed.complete)
+    data = prepare([design.formula], rows, options, check_columns=False, frozen=design.variables)
+    counts = data.counts._replace(dropped=old.dropped)
+    fit = saved._estimator.fit(replace(data, design=design, counts=counts))
+    if fit.nobs != saved.nobs:
+        raise DataError(f"the rows that {source} was fitted to have changed, or cannot be found.")
+    return fit
+
+
+def _rows(old: Any, options: Options) -> Rows:
+    rows = open_rows(old.data)
+    if not isinstance(rows, Table):
+        return options.apply(rows)
+    if WEIGHTS in old.added:
+        rows = rows.with_values(WEIGHTS, old.added[WEIGHTS])
+    return rows if old.kept is None else rows.masked(np.isin(np.arange(rows.size), old.kept))
 
 
 def _record(old: Any) -> dict[str, Any]:
+    """What `save` would have written of the old fit."""
     spec, variables = old.spec, old.design.variables
     options = {name: value for name, value in vars(spec.method).items() if name != "fields"}
     shapes = {
@@ -97,7 +119,7 @@ def _record(old: Any) -> dict[str, Any]:
         "dot": old.design.terms.fields[7],
         "weights": spec.weights if isinstance(spec.weights, str | None) else (),
         "subset": spec.subset if isinstance(spec.subset, str | None) else (),
-        "contrasts": spec.contrasts,
+        "contrasts": spec.contrasts or {},
         "constants": {name: v for name, v in variables.env.items() if not callable(v)},
         "functions": [name for name, v in variables.env.items() if callable(v)],
         "schema": variables.schema,
@@ -120,6 +142,5 @@ def _numbers(old: dict[str, Any]) -> dict[str, Any]:
         "review": named("review", "deviance null_deviance pearson log_density"),
         "tuning": named("tuning", "folds errors standard_errors"),
         "failure": old["likelihood"].failure if "likelihood" in old else None,
-        "weighted_at": old.get("previous"),
     }
     return numbers | ({"coefficients": old["with_constant"]} if "with_constant" in old else {})

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,19 +11,18 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.data.block import Rows
 from regress.data.parts import assign_folds
-from regress.design.census import Scrutiny
-from regress.design.design import Design
+from regress.data.passes import Plan, through
+from regress.design.model_data import FirstPass, ModelData
+from regress.design.options import Options
 from regress.errors import DataError, check_choice, checks_keywords, import_extra
-from regress.formula.terms import Formula
+from regress.linalg.factorise import Problem, factorise
 from regress.linalg.penalised import Standardised
 from regress.linalg.triangle import Triangle, each_left_out, merge_all
-from regress.models.fit import Fit
-from regress.models.shared import learn_variables, read_columns
-from regress.models.spec import Method, Spec
-from regress.report.summaries import PenalisedSummary
+from regress.models.estimator import Estimator
+from regress.models.fit import Fit, fit_model
 from regress.report.text import significant
+from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +36,7 @@ def ridge(
     data: Any,
     penalty: float | str = "cv",
     *,
-    folds: Any = 10,
+    folds: int | str = 10,
     seed: int = 0,
     weights: Any = None,
     subset: Any = None,
@@ -46,17 +45,32 @@ def ridge(
 ) -> "PenalisedFit":
     """Minimise RSS / (2n) + penalty * sum(b^2) / 2, over standardised columns.
 
-    `penalty` is a number, "cv" for the least cross-validated error, or "1se" for the largest
-    penalty within one standard error of that. `folds` is a count or a column's name. `weights`,
-    `subset`, `contrasts` and `env` are as for `lm`.
+    Parameters
+    ----------
+    formula, data
+        As for `lm`.
+    penalty : float, "cv" or "1se"
+        A number, the one with the least cross-validated error, or the largest one within a
+        standard error of that.
+    folds : int or str, default 10
+        The number of folds, or the name of a column of fold labels.
+    seed : int, default 0
+        Sets which rows go into each fold.
+    weights, subset, contrasts, env
+        As for `lm`.
 
+    Returns
+    -------
+    PenalisedFit
+        Its coefficients are in the original units.
+
+    Examples
+    --------
     >>> round(float(ridge("price ~ livingArea + age", houses, penalty=1).coef["livingArea"]), 1)
     55.7
     """
-    fit: PenalisedFit = Spec.of(
-        formula, Penalty("ridge", penalty, folds, seed), weights, subset, contrasts, env
-    ).fit(data)
-    return fit
+    options = Options.of(weights, subset, contrasts, env)
+    return fit_model(Ridge(penalty, folds, seed), formula, data, options)
 
 
 @checks_keywords
@@ -65,7 +79,7 @@ def lasso(
     data: Any,
     penalty: float | str = "cv",
     *,
-    folds: Any = 10,
+    folds: int | str = 10,
     seed: int = 0,
     weights: Any = None,
     subset: Any = None,
@@ -74,16 +88,24 @@ def lasso(
 ) -> "PenalisedFit":
     """Minimise RSS / (2n) + penalty * sum(|b|), over standardised columns, as glmnet does.
 
-    The arguments are those of `ridge`. It needs the `lasso` extra.
+    Parameters
+    ----------
+    formula, data, penalty, folds, seed, weights, subset, contrasts, env
+        As for `ridge`. This function needs the `lasso` extra.
 
+    Returns
+    -------
+    PenalisedFit
+        Its coefficients are in the original units, and some are exactly zero.
+
+    Examples
+    --------
     >>> int((lasso("price ~ .", houses, penalty=3000).coef != 0).sum())
     11
     """
     import_extra("sklearn.linear_model", "lasso")
-    fit: PenalisedFit = Spec.of(
-        formula, Penalty("lasso", penalty, folds, seed), weights, subset, contrasts, env
-    ).fit(data)
-    return fit
+    options = Options.of(weights, subset, contrasts, env)
+    return fit_model(Lasso(penalty, folds, seed), formula, data, options)
 
 
 class Tuning(NamedTuple):
@@ -95,18 +117,14 @@ class Tuning(NamedTuple):
 
     def choice(self, rule: str) -> int:
         best = int(np.argmin(self.errors))
-        if rule == "cv":
-            return best
-        return int(
-            np.argmax(np.array(self.errors) <= self.errors[best] + self.standard_errors[best])
-        )
+        allowed = self.errors[best] + (self.standard_errors[best] if rule == "1se" else 0)
+        return int(np.argmax(np.array(self.errors) <= allowed))
 
 
 @dataclass(frozen=True)
-class Penalty(Method):
-    name: str
+class Penalised(Estimator["PenalisedFit"]):
     penalty: float | str
-    folds: Any
+    folds: int | str
     seed: int
 
     def __post_init__(self) -> None:
@@ -117,173 +135,185 @@ class Penalty(Method):
         if not isinstance(self.folds, int | np.integer | str) or self.folds == "loo":
             raise TypeError("folds must be a count or the name of a column of fold labels.")
 
-    def reserved_column(self) -> str | None:
-        return self.folds if isinstance(self.folds, str) else None
+    @property
+    def first_pass(self) -> FirstPass | None:
+        return None if isinstance(self.penalty, str) else _triangles
 
-    def options(self) -> dict[str, Any]:
-        penalty = self.penalty if isinstance(self.penalty, str) else float(self.penalty)
-        return super().options() | {"penalty": penalty, "seed": int(self.seed)}
+    @property
+    def reserved_columns(self) -> list[str]:
+        return [self.folds] if isinstance(self.folds, str) else []
 
     def arguments(self) -> list[str]:
         is_rule = isinstance(self.penalty, str)
         return [f'penalty = "{self.penalty}"' if is_rule else f"penalty = {self.penalty:g}"]
 
-    def fit(
-        self, spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny = Scrutiny.FULL
-    ) -> "PenalisedFit":
-        variables, rows = learn_variables(spec, [terms], rows)
-        dealt, folds = rows, 1
-        if isinstance(self.penalty, str):
-            dealt, _, folds = assign_folds(rows, self.folds, self.seed)
-        columns = read_columns(spec, [terms], variables, dealt, scrutiny, folds, with_constant=True)
-        triangle = merge_all(columns.triangles)
-        problem = Standardised.of(triangle, terms.intercept)
-        penalty, tuning = self.penalty, None
+    def fit(self, data: ModelData) -> "PenalisedFit":
+        penalty, tuning, has_intercept = self.penalty, None, data.design.has_intercept
+        in_folds = data
+        if isinstance(penalty, str):
+            rows, _, folds = assign_folds(data.training_rows(), self.folds, self.seed)
+            in_folds = replace(data, rows=rows, parts=folds)
+        triangles = in_folds.run_first(_triangles)
+        triangle = merge_all(triangles)
+        problem = Standardised.of(triangle, has_intercept)
         if isinstance(penalty, str):
             penalties = problem.penalties(self.name, triangle.size)
-            tuning = self._tune(columns.triangles, terms.intercept, penalties)
+            tuning = self._tune(triangles, has_intercept, penalties)
             penalty = penalties[tuning.choice(penalty)]
         coefficients = problem.solve(self.name, np.array([penalty], np.float64))[:, 0]
-        design, dropped = columns.design_of(terms), columns.census.dropped
-        return PenalisedFit(
-            spec, design, rows, dropped, triangle, float(penalty), coefficients, tuning
-        )
+        return PenalisedFit(data, self, coefficients, triangle, float(penalty), tuning)
 
     def _tune(self, triangles: list[Triangle], has_intercept: bool, penalties: Array) -> Tuning:
         triangles = [triangle for triangle in triangles if triangle.size]
         if len(triangles) < 2:
             raise DataError("too few complete rows to choose a penalty. Give it as a number.")
-        weights = np.array([triangle.root[0, 0] ** 2 for triangle in triangles])
-        squares = [
-            _squared_errors(
+        errors = [
+            _mean_squares(
                 held_out, Standardised.of(rest, has_intercept).solve(self.name, penalties)
             )
             for held_out, rest in zip(triangles, each_left_out(triangles))
         ]
-        errors = np.array(squares) / weights[:, None]
+        weights = [triangle.root[0, 0] ** 2 for triangle in triangles]
         means = np.average(errors, axis=0, weights=weights)
         variances = np.average((errors - means) ** 2, axis=0, weights=weights) / (len(weights) - 1)
         return Tuning(len(weights), means.tolist(), np.sqrt(variances).tolist())
 
-    def restore(
-        self, spec: Spec, design: Design, dropped: int, record: dict[str, Any]
-    ) -> "PenalisedFit":
-        width = design.layout.width + (not design.terms.intercept)
-        triangle = Triangle.restore(record["triangle"], width + 1)
-        coefficients = np.array(record["coefficients"], np.float64).reshape(width)
-        tuning = record["tuning"] and Tuning(**record["tuning"])
-        return PenalisedFit(
-            spec, design, None, dropped, triangle, record["penalty"], coefficients, tuning
-        )
+    def restore(self, data: ModelData, numbers: dict[str, Any]) -> "PenalisedFit":
+        width = data.design.layout.width + (not data.design.has_intercept)
+        triangle = Triangle.restore(numbers["triangle"], width + 1)
+        coefficients = np.reshape(numbers["coefficients"], width)
+        tuning = numbers["tuning"] and Tuning(**numbers["tuning"])
+        return PenalisedFit(data, self, coefficients, triangle, numbers["penalty"], tuning)
 
 
-def _squared_errors(triangle: Triangle, coefficients: Array) -> Array:
+class Ridge(Penalised):
+    name = "ridge"
+
+
+class Lasso(Penalised):
+    name = "lasso"
+
+
+def _triangles(data: ModelData) -> Plan[list[Triangle]]:
+    """Standardising needs the columns' means, so a constant leads even a model without one."""
+    design, size = data.design, data.training_rows().size_hint()
+
+    def problem(frame: ModelFrame) -> Problem:
+        matrix = design.layout.matrix(frame).beside(design.response_less_offset(frame))
+        matrix = matrix if design.has_intercept else matrix.after_constant()
+        return Problem(matrix, frame.weights, frame.parts)
+
+    return through(problem, factorise(design.layout.width + 1, size, True, data.parts))
+
+
+def _mean_squares(triangle: Triangle, coefficients: Array) -> Array:
+    """The mean squared error of each column of coefficients, on the rows of a triangle."""
     errors = triangle.root[:, -1:] - triangle.root[:, :-1] @ coefficients
-    return np.asarray((errors**2).sum(axis=0))
+    return np.asarray((errors**2).sum(axis=0) / triangle.root[0, 0] ** 2)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class PenalisedFit(Fit):
-    """What `ridge` and `lasso` return. `penalty` is the one that was given or chosen.
+    """What `ridge` and `lasso` return. It never changes, whatever happens to the data afterwards.
 
-    >>> ridge("price ~ .", houses, penalty=0.5).penalty
-    0.5
+    Examples
+    --------
+    >>> list(ridge("price ~ .", houses).glance())
+    ['penalty', 'rmse', 'nobs']
     """
 
-    triangle: Triangle
-    penalty: float
-    with_constant: Array  # The coefficients, led by a constant even if the model has none.
-    tuning: Tuning | None
+    _estimator: Penalised
+
+    def __init__(
+        self,
+        data: ModelData,
+        estimator: Penalised,
+        with_constant: Array,
+        triangle: Triangle,
+        penalty: float,
+        tuning: Tuning | None,
+    ) -> None:
+        super().__init__(data, estimator, with_constant[0 if data.design.has_intercept else 1 :])
+        self._with_constant, self._triangle = with_constant, triangle
+        self._penalty, self._tuning = penalty, tuning
 
     @property
-    def estimates(self) -> Array:
-        return self.with_constant[0 if self.design.terms.intercept else 1 :]
+    def penalty(self) -> float:
+        """The penalty that was given or chosen.
 
-    @property
-    def nobs(self) -> int:
-        """The number of rows used, without those of zero weight.
-
-        >>> ridge("price ~ .", houses).nobs
-        1728
+        Examples
+        --------
+        >>> ridge("price ~ .", houses, penalty=0.5).penalty
+        0.5
         """
-        return self.triangle.size
+        return self._penalty
 
     @property
     def rmse(self) -> float:
         """The root of the (weighted) mean squared residual, on the training rows.
 
+        Examples
+        --------
         >>> round(ridge("price ~ .", houses, penalty=0.5).rmse, -3)
         61000.0
         """
-        squares = _squared_errors(self.triangle, self.with_constant[:, None])[0]
-        return float(np.sqrt(squares) / abs(self.triangle.root[0, 0]))
+        return math.sqrt(_mean_squares(self._triangle, self._with_constant[:, None])[0])
 
     @property
     def path(self) -> pd.DataFrame:
         """The coefficients along a falling sequence of penalties, a row for each.
 
+        Examples
+        --------
         >>> lasso("price ~ livingArea + age", houses).path.shape
         (100, 3)
         """
         _, penalties, coefficients = self._path
-        values = coefficients[0 if self.design.terms.intercept else 1 :].T
-        return pd.DataFrame(
-            values, pd.Index(penalties, name="penalty"), self._names.view(), copy=True
-        )
-
-    def summary(self) -> PenalisedSummary:
-        """The coefficients and how the penalty was chosen. Shrunken estimates have no p-values.
-
-        >>> list(lasso("price ~ .", houses).summary().coefficients)
-        ['Estimate']
-        """
-        method: Any = self.spec.method
-        notes = [f"Penalty: {significant(self.penalty)}"]
-        if self.tuning:
-            error = math.sqrt(self.tuning.errors[self.tuning.choice(method.penalty)])
-            notes[0] += f", by {_RULES[method.penalty]} {self.tuning.folds}-fold cross-validation"
-            notes.append(f"Cross-validated RMSE: {significant(error)}")
-        slopes = self.with_constant[1:]
-        notes.append(f"Training RMSE: {significant(self.rmse)} on {self.nobs} rows")
-        notes.append(f"Non-zero slopes: {np.count_nonzero(slopes)} of {len(slopes)}")
-        table = self.estimates[:, None]
-        names = self.design.layout.names
-        return PenalisedSummary(self.call, names, ["Estimate"], table, self.dropped, notes)
-
-    def glance(self) -> pd.DataFrame:
-        """One row of figures about the whole model.
-
-        >>> list(ridge("price ~ .", houses).glance())
-        ['penalty', 'rmse', 'nobs']
-        """
-        return pd.DataFrame([{"penalty": self.penalty, "rmse": self.rmse, "nobs": self.nobs}])
+        values = coefficients[0 if self._design.has_intercept else 1 :].T
+        index = pd.Index(penalties, name="penalty")
+        return pd.DataFrame(values, index, self._names.view(), copy=True)
 
     def plot(self) -> "Figure":
-        """The standardised coefficients along the path, and the cross-validated error.
+        """Draw the standardised coefficients along the path, and any cross-validated error.
 
+        Returns
+        -------
+        matplotlib Figure
+
+        Examples
+        --------
         >>> figure = lasso("price ~ .", houses).plot()
         """
         from regress.report.figures import draw_path
 
         problem, penalties, coefficients = self._path
-        names = self.design.layout.names[int(self.design.terms.intercept) :]
+        names = self._design.layout.names[int(self._design.has_intercept) :]
         slopes = coefficients[1:] * problem.scales[:, None]
-        curve = np.array(self.tuning[1:]) if self.tuning else None
-        return draw_path(self.call, names, penalties, slopes, self.penalty, curve)
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "triangle": self.triangle.record(),
-            "penalty": self.penalty,
-            "coefficients": self.with_constant.tolist(),
-            "tuning": self.tuning and self.tuning._asdict(),
-        }
+        curve = np.array(self._tuning[1:]) if self._tuning else None
+        return draw_path(self._call, names, penalties, slopes, self.penalty, curve)
 
     @cached_property
     def _path(self) -> tuple[Standardised, Array, Array]:
-        problem, kind = (
-            Standardised.of(self.triangle, self.design.terms.intercept),
-            self.spec.method.name,
-        )
-        penalties = problem.penalties(kind, self.nobs)
-        return problem, penalties, problem.solve(kind, penalties)
+        problem = Standardised.of(self._triangle, self._design.has_intercept)
+        penalties = problem.penalties(self._estimator.name, self.nobs)
+        return problem, penalties, problem.solve(self._estimator.name, penalties)
+
+    def _notes(self) -> list[str]:
+        notes, rule = [f"Penalty: {significant(self.penalty)}"], str(self._estimator.penalty)
+        if tuning := self._tuning:
+            error = math.sqrt(tuning.errors[tuning.choice(rule)])
+            notes[0] += f", by {_RULES[rule]} {tuning.folds}-fold cross-validation"
+            notes.append(f"Cross-validated RMSE: {significant(error)}")
+        slopes = self._with_constant[1:]
+        notes.append(f"Training RMSE: {significant(self.rmse)} on {self.nobs} rows")
+        return [*notes, f"Non-zero slopes: {np.count_nonzero(slopes)} of {len(slopes)}"]
+
+    def _model_statistics(self) -> dict[str, float]:
+        return {"penalty": self.penalty, "rmse": self.rmse}
+
+    def _numbers(self) -> dict[str, Any]:
+        return {
+            "triangle": self._triangle.record(),
+            "penalty": self.penalty,
+            "coefficients": self._with_constant,
+            "tuning": self._tuning and self._tuning._asdict(),
+        }

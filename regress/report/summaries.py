@@ -59,7 +59,7 @@ class Summary(Printout):
             return ["No Coefficients"]
         rows = self.table.tolist()
         aliased = sum(math.isnan(row[0]) for row in rows)
-        title = f" ({aliased} not defined because of singularities)" * bool(aliased)
+        title = f" ({aliased} not defined because of singularities)" if aliased else ""
         table = coefficient_table(self.names, self.headings, rows)
         return ["Coefficients:" + title, *table]
 
@@ -75,13 +75,14 @@ class LinearSummary(Summary):
     f_statistic: FTest | None
 
     def lines(self) -> list[str]:
-        lines = ["", "Call:", self.call, "", "Weighted " * self.is_weighted + "Residuals:"]
+        title = "Weighted Residuals:" if self.is_weighted else "Residuals:"
+        lines = ["", "Call:", self.call, "", title]
         lines += [*self._residual_lines(), "", *self._coefficient_lines(), "", *self.notes]
         lines.append(
             f"Residual standard error: {significant(self.sigma)} "
             f"on {self.df_residual} degrees of freedom"
         )
-        lines += missingness(self.dropped)
+        lines += _missingness(self.dropped)
         if test := self.f_statistic:
             p_value = p_values([test.p_value], 4)[0].replace("NaN", "NA")
             lines += [
@@ -119,7 +120,7 @@ class GeneralizedSummary(Summary):
         deviances = right_aligned(format_numbers([self.null_deviance, self.deviance], 5))
         degrees = right_aligned([str(self.df_null), str(self.df_residual)])
         return [
-            *["", "Call:", self.call, "", *self.notes, *[""] * bool(self.notes)],
+            *["", "Call:", self.call, "", *_paragraph(self.notes)],
             *self._coefficient_lines(),
             "",
             f"(Dispersion parameter for {self.family} family taken to be "
@@ -127,7 +128,7 @@ class GeneralizedSummary(Summary):
             "",
             f"    Null deviance: {deviances[0]}  on {degrees[0]}  degrees of freedom",
             f"Residual deviance: {deviances[1]}  on {degrees[1]}  degrees of freedom",
-            *missingness(self.dropped),
+            *_missingness(self.dropped),
             f"AIC: {with_na([self.aic], 5)[0]}",
             "",
             f"Number of Fisher Scoring iterations: {self.iterations}",
@@ -136,13 +137,15 @@ class GeneralizedSummary(Summary):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PenalisedSummary(Summary):
+class CoefficientSummary(Summary):
+    """For a model without standard errors. As in glmnet, a zero is shown as a dot."""
+
     def lines(self) -> list[str]:
         values = self.table[:, 0].tolist()
         cells = [format_number(value, 4) if value else "." for value in values]
         columns = left_aligned(["", *self.names]), right_aligned([*self.headings, *cells])
         table = map(" ".join, zip(*columns))
-        ending = [*self.notes, *missingness(self.dropped), ""]
+        ending = [*self.notes, *_missingness(self.dropped), ""]
         return ["", "Call:", self.call, "", "Coefficients:", *table, "", *ending]
 
 
@@ -168,17 +171,59 @@ class Display(Printout):
         return [self.call, *map(" ".join, zip(*columns)), "---", *self.footer]
 
 
+@dataclass(frozen=True, repr=False)
+class FitPrintout(Printout):
+    """R's `print` of a linear model."""
+
+    call: str
+    names: Sequence[str]
+    coefficients: Sequence[float]
+
+    def lines(self) -> list[str]:
+        return [
+            "",
+            "Call:",
+            self.call,
+            "",
+            *_printed_coefficients(self.names, self.coefficients),
+            "",
+        ]
+
+
+@dataclass(frozen=True, repr=False)
+class GeneralizedPrintout(Printout):
+    """R's `print` of a `glm`."""
+
+    summary: GeneralizedSummary
+
+    def lines(self) -> list[str]:
+        fit = self.summary
+        return [
+            *["", f"Call:  {fit.call}", "", *_paragraph(fit.notes)],
+            *_printed_coefficients(fit.names, fit.table[:, 0].tolist()),
+            "",
+            f"Degrees of Freedom: {fit.df_null} Total (i.e. Null);  {fit.df_residual} Residual",
+            *_missingness(fit.dropped),
+            f"Null Deviance:\t    {significant(fit.null_deviance)} ",
+            f"Residual Deviance: {significant(fit.deviance)} \t"
+            f"AIC: {significant(fit.aic).replace('NaN', 'NA')}",
+        ]
+
+
+def _paragraph(lines: list[str]) -> list[str]:
+    return [*lines, ""] if lines else []
+
+
 def decimals(value: float, digits: int) -> str:
     return format_as(round(value, digits) + 0.0, f".{digits}f")
 
 
-def coefficient_lines(names: Sequence[str], values: Sequence[float]) -> list[str]:
-    """The body of R's `print(fit)`."""
+def _printed_coefficients(names: Sequence[str], values: Sequence[float]) -> list[str]:
     if not names:
         return ["No coefficients"]
     return ["Coefficients:", *named_values(names, with_na(values, 4), gap=2)]
 
 
-def missingness(dropped: int) -> list[str]:
-    line = f"  ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"
-    return [line] if dropped else []
+def _missingness(dropped: int) -> list[str]:
+    observations = "observations" if dropped > 1 else "observation"
+    return [f"  ({dropped} {observations} deleted due to missingness)"] if dropped else []

@@ -1,7 +1,7 @@
 """`compare`: fit on the training rows, choose by validation, report test."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import pandas as pd
@@ -10,13 +10,17 @@ from regress.data.block import Rows
 from regress.data.parts import assign_parts, in_part
 from regress.data.passes import ask
 from regress.data.sources import snapshot_of
+from regress.data.table import Table
+from regress.design.options import Options
 from regress.errors import DataError, checks_keywords
-from regress.models.spec import Spec
-from regress.selection.comparison import Comparison
-from regress.selection.contest import Contest
-from regress.selection.judging import Verdicts, merge_verdicts
+from regress.selection.candidates import read_candidates
+from regress.selection.common_rows import CommonRows
+from regress.selection.comparison import Comparison, conclude
+from regress.selection.own_metrics import MetricFunction, choose_metric
+from regress.selection.scales import common_scale
+from regress.selection.scoring import Scored, Scorer, merge_parts
 from regress.selection.splitting import DEFAULT_SIZES, checked_sizes
-from regress.selection.training import train as train_group
+from regress.selection.training import Training
 
 _PARTS = ["Training", "Validation", "Test"]
 
@@ -29,7 +33,7 @@ def compare(
     train: Any = None,
     validation: Any = None,
     test: Any = None,
-    metric: Any = None,
+    metric: str | MetricFunction | None = None,
     higher_is_better: bool | None = None,
     sizes: Sequence[float] = DEFAULT_SIZES,
     seed: int = 0,
@@ -40,59 +44,85 @@ def compare(
 ) -> Comparison:
     """Fit each model to the training rows, choose by the validation rows, and report the test.
 
-    `models` is a list of formulas or fits, or a dict of them by name; a fit is refitted with its
-    own settings. Give `data` with the options of `split`, or else `train`, `validation` and
-    perhaps `test`. `metric` is "rmse" (the default), "mse", "mae", "r2", "zero_one", "log_loss"
-    (the default if every model is binomial) or a function of the responses and the predictions.
-    A function's direction is found by scoring perfect predictions or by `higher_is_better`.
+    Parameters
+    ----------
+    models : list or dict
+        Formulas or fits, perhaps by name. A fit is fitted again with its own settings.
+    data : table, optional
+        The rows to split.
+    train, validation, test : table, optional
+        Rows that are already split, instead of `data`. The test may be left out.
+    metric : str or function, optional
+        "rmse" (the default), "mse", "mae", "r2", "zero_one", "log_loss" (the default if every model
+        is binomial), or a function of the responses and the predictions.
+    higher_is_better : bool, optional
+        The direction of a function. By default it is found by scoring perfect predictions.
+    sizes, seed, shuffle, groups
+        As for `split`.
+    weights, env
+        As for `lm`, for the models that are given as formulas.
 
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
     >>> compare(["price ~ 1", "price ~ livingArea", "price ~ ."], houses).best
     'price ~ .'
     """
-    frames = [frame for frame in (train, validation, test) if frame is not None]
-    if (data is None and (train is None or validation is None)) or (data is not None and frames):
+    given = [frame for frame in (train, validation, test) if frame is not None]
+    if (data is None and (train is None or validation is None)) or (data is not None and given):
         raise ValueError("give either data, or train and validation (and perhaps test).")
-    if frames and (sizes is not DEFAULT_SIZES or seed or not shuffle or groups is not None):
+    if given and (sizes is not DEFAULT_SIZES or seed or not shuffle or groups is not None):
         raise ValueError("sizes, seed, shuffle and groups are for splitting data; these are split.")
     if len(checked_sizes(sizes)) > len(_PARTS):
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
-    sources = [snapshot_of(frame) for frame in frames or [data]]
-    contest = Contest(models, sources[0], metric, higher_is_better, weights, env)
-    if frames and contest.spec.per_row_values() and not _labels_tell_apart(sources, contest.spec):
-        contest.spec.check_portable("compare")
-    sources = [rows.select(contest.columns) for rows in sources]
+    sources = [snapshot_of(frame) for frame in given or [data]]
+    candidates = read_candidates(models, sources[0].names_for_dot, Options.of(weights, env=env))
+    common = CommonRows(candidates, sources[0])
+    inverses = common_scale(candidates)[1]
+    chosen_metric = choose_metric(metric, higher_is_better, candidates, sources[0])
+    if given and not _values_can_follow_labels(common.options, sources):
+        common.options.refuse_values("compare")
+
+    sources = [rows.select(common.columns) for rows in sources]
     with sources[0].using_cores():
-        if frames:
-            sources, count = contest.common_rows(sources, sources[0])
-            training = sources[0]
+        if given:
+            sources = common.of(sources, training=sources[0])
+            training = Training(candidates, sources[0])
         else:
-            dealt = assign_parts(sources[0], sizes, seed, shuffle, groups)[0]
-            sources, count = contest.common_rows([dealt], dealt.where(partial(in_part, 0)))
-            training = sources[0].where(partial(in_part, 0))
-        trained = [train_group(group, training) for group in contest.groups]
-        judge = contest.judge(trained)
-        verdicts: Verdicts = {}
+            in_parts = assign_parts(sources[0], sizes, seed, shuffle, groups)[0]
+            sources = common.of([in_parts], training=in_parts.where(partial(in_part, 0)))
+            training = Training(candidates, sources[0].where(partial(in_part, 0)))
+        scorer = Scorer(chosen_metric, inverses, training.predictors())
+        scored: dict[int, Scored] = {}
+        width = len(common.columns) + len(candidates)
         for part, rows in enumerate(sources):
-            judging = partial(judge.as_part, part if frames else None)
-            verdicts |= rows.run(ask(judging, merge_verdicts, contest.width))
-    scores, counts = {}, {}
-    for part, name in enumerate(_PARTS[: len(frames or sizes)]):
-        if part not in verdicts or not verdicts[part].losses.size:
+            scored |= rows.run(
+                ask(partial(scorer.holdout, part if given else None), merge_parts, width)
+            )
+
+    parts = dict(enumerate(_PARTS[: len(given or sizes)]))
+    for part, name in parts.items():
+        if part not in scored or not scored[part].losses.size:
             raise DataError(f"no {name.lower()} row is complete for every model.")
-        scores[name] = contest.metric.score(verdicts[part].losses)
-        counts[name.lower()] = verdicts[part].losses.size
-    contest.metric = contest.metric.with_direction(verdicts[0].losses)
-    headline = [
-        f"{contest.metric.label} of {contest.scale}; the best is chosen by validation.",
-        f"Rows: {', '.join(f'{size:,} {name}' for name, size in counts.items())}.",
-    ]
-    dropped = count - sum(verdict.complete for verdict in verdicts.values())
-    return contest.result(scores, trained, headline, dropped, verdicts)
+    counts = [f"{scored[part].losses.size:,} {name.lower()}" for part, name in parts.items()]
+    scores = {name: chosen_metric.score(scored[part].losses) for part, name in parts.items()}
+    return conclude(
+        training,
+        chosen_metric.with_direction(scored[0].losses),
+        scores,
+        method="validation",
+        notes=[f"Rows: {', '.join(counts)}."],
+        dropped=common.dropped(sum(each.complete for each in scored.values())),
+        held_out=reduce(Scored.merge, [scored[part] for part in parts if part]),
+    )
 
 
-def _labels_tell_apart(sources: list[Rows], spec: Spec) -> bool:
-    """Values for each row can follow the rows into separate frames only by unique labels."""
-    indexes: list[Any] = [getattr(rows, "given_index", None) for rows in sources]
-    are_labelled = all(isinstance(values, pd.Series) for values in spec.per_row_values().values())
-    has_labels = all(index is not None for index in indexes)
-    return bool(are_labelled and has_labels and indexes[0].append(indexes[1:]).is_unique)
+def _values_can_follow_labels(options: Options, sources: list[Rows]) -> bool:
+    """Values for each row can be found for separate frames only if every row has its own label."""
+    indexes = [r.index for r in sources if isinstance(r, Table) and r.given_index is not None]
+    values = options.given_as_values().values()
+    are_labelled = len(indexes) == len(sources) and all(isinstance(v, pd.Series) for v in values)
+    return not values or bool(are_labelled and indexes[0].append(indexes[1:]).is_unique)

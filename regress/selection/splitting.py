@@ -25,20 +25,37 @@ def split(
     shuffle: bool = True,
     groups: Any = None,
 ) -> tuple[Any, ...]:
-    """One frame for each of the relative `sizes`, with its rows in their original order.
+    """Split the rows at random into training, validation and test frames.
 
-    `shuffle=False` cuts the rows in order, as for a time series. `groups`, a column's name or a
-    label for each row, keeps each group in one part. A dict gives pandas frames.
+    Parameters
+    ----------
+    data : table
+        A frame in memory, or a dict of columns.
+    sizes : sequence of float, default (0.6, 0.2, 0.2)
+        The relative size of each part.
+    seed : int, default 0
+        The same seed gives the same parts, from any kind of frame.
+    shuffle : bool, default True
+        False cuts the rows in their order, as for a time series.
+    groups : str or array, optional
+        A column's name or a label for each row. Each group stays in one part.
 
+    Returns
+    -------
+    tuple of tables
+        Of the same kind as `data`, with rows in their original order. A dict gives pandas frames.
+
+    Examples
+    --------
     >>> [len(part) for part in split(houses)]
     [1037, 345, 346]
     """
     instead = "compare() and cross_validate() take a stream and split it themselves."
     table = in_memory(open_rows(data), "split()", instead)
-    dealt: Any = assign_parts(table, checked_sizes(sizes), seed, shuffle, groups)[0]
+    assigned: Any = assign_parts(table, checked_sizes(sizes), seed, shuffle, groups)[0]
     if isinstance(data, Mapping):
         data = table.to_pandas(table.names)
-    parts = [np.flatnonzero(dealt.added[PART] == part) for part in range(len(sizes))]
+    parts = [np.flatnonzero(assigned.added[PART] == part) for part in range(len(sizes))]
     if isinstance(data, pd.DataFrame):
         return tuple(data.take(rows) for rows in parts)
     if library_of(data) == "polars":

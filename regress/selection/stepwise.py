@@ -3,197 +3,196 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple
 
 from regress.data.block import Rows
-from regress.design.census import Scrutiny
-from regress.design.design import Design
 from regress.design.layout import code_terms
+from regress.design.options import Options
 from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text
-from regress.formula.terms import Formula, Term, expand, label, update
-from regress.linalg.least_squares import solve
-from regress.models.anova import classical, information
-from regress.models.fit import Fit
-from regress.models.inference import ClassicalFit
-from regress.models.linear import LeastSquares, LinearFit
-from regress.models.spec import History, Spec
-
-AnyFit = TypeVar("AnyFit", bound=Fit)
+from regress.formula.terms import Formula, History, Term, expand, label, update, update_with_history
+from regress.models.estimator import Estimator
+from regress.models.fit import AnyFit, Fit, fit_checked, fit_quietly, require_fit
 
 
 @checks_keywords
 def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str = 2) -> AnyFit:
-    """Choose terms stepwise by AIC, as R's `step` does, and give the chosen fit.
+    """Choose terms stepwise by AIC, as R's `step` does. A term stays while another contains it.
 
-    `scope` is the largest model, such as "~ .^2", or a dict with "lower" and "upper". `k` is the
-    cost of a coefficient: 2 for AIC, or "bic". A term stays while another contains it. Every model
-    uses the rows that are complete for the whole scope.
+    Parameters
+    ----------
+    fit : Fit
+        Where the search starts, from `lm` or `glm`.
+    scope : str or dict, optional
+        The largest model, such as "~ .^2", or a dict with "lower" and "upper". Every model uses the
+        rows that are complete for the whole scope.
+    direction : {"both", "backward", "forward"}
+        Whether terms may be dropped, added or both.
+    k : float or "bic", default 2
+        The cost of a coefficient.
 
+    Returns
+    -------
+    Fit
+        The chosen model. A comparison repeats the search on each of its training parts.
+
+    Examples
+    --------
     >>> step(lm("price ~ livingArea + rooms + sewer", houses), k="bic").formula
     'price ~ livingArea'
     """
     check_choice("direction", direction, ("both", "backward", "forward"))
-    start = classical(fit, "step")
-    move = {"scope": _scope_as_text(start, scope), "direction": direction, "k": k}
-    chosen: Any = _step(start, move, Scrutiny.FULL)
-    return chosen  # type: ignore[no-any-return]
+    if isinstance(k, str):
+        check_choice("k, if it is not a number,", k.lower(), ("aic", "bic"))
+    require_fit(fit, "step")._criterion(2)
+    return _search(fit, _scope_as_text(fit, scope), direction, k, is_quiet=False)
 
 
-def fit_afresh(spec: Spec, terms: Formula, rows: Rows, scrutiny: Scrutiny) -> Fit:
-    """Fit a model to these rows alone; if `step` chose its terms, they are chosen again."""
-    history, spec = spec.history, replace(spec, history=None)
-    if history is None:
-        return spec.method.fit(spec, terms, rows, scrutiny)
-    terms = expand(history.start, [])
-    fit = spec.method.fit(spec.with_terms(terms), terms, rows, scrutiny)
+def search_again(history: History, estimator: Estimator[Fit], rows: Rows, options: Options) -> Fit:
+    """Make the same moves that led to a fit, with only these rows to go by."""
+    start = expand(history.start, [])
+    fit = fit_quietly(estimator, start, rows, options.for_formula(start))
     for move in history.moves:
         if "formula" in move:
-            terms = update(fit.design.terms, move["formula"])
-            fit = fit.refit(spec.with_terms(terms), rows, terms, scrutiny)
+            changed = update_with_history(fit._design.formula, move["formula"], None)
+            fit = fit_quietly(estimator, changed, rows, options.for_formula(changed))
         else:
-            fit = _step(classical(fit, "step"), move, scrutiny)
-    return replace(fit, spec=replace(fit.spec, history=history))
+            fit = _search(fit, move["scope"], move["direction"], move["k"], is_quiet=True)
+    return fit
 
 
-def _step(start: ClassicalFit, move: dict[str, Any], scrutiny: Scrutiny) -> ClassicalFit:
-    direction = move["direction"]
-    lower, upper = _read_scope(start, move["scope"], direction)
-    search = _Search(start, upper, move["k"], scrutiny)
-    terms = start.design.terms
-    score, rank = search.score(terms)
-    if not math.isfinite(score):
+class _Move(NamedTuple):
+    criterion: float
+    rank: int
+    sign: str
+    term: Term
+
+
+def _search(
+    start: AnyFit, scope: dict[str, str], direction: str, k: float | str, is_quiet: bool
+) -> AnyFit:
+    formula = start._design.formula
+    history = formula.history or History(formula.written_out(), [], [])
+    lower, upper = _read_scope(formula, scope, direction)
+    models = _ModelsInScope(start, upper, k, is_quiet)
+    criterion, rank = models.criterion(formula)
+    if not math.isfinite(criterion):
         raise DataError("step needs a finite AIC, which a perfect fit and a quasi family lack.")
     while True:
-        drops = _droppable(terms, lower) if direction != "forward" else []
-        adds = _addable(terms, upper) if direction != "backward" else []
-        scored = [(*search.score(terms, without=term), ("-", term)) for term in drops]
-        scored += [(*search.score(_with(terms, upper, term)), ("+", term)) for term in adds]
+        drops = _droppable(formula, lower) if direction != "forward" else []
+        adds = _addable(formula, upper) if direction != "backward" else []
+        moves = [_Move(*models.criterion(formula, without=term), "-", term) for term in drops]
+        moves += [_Move(*models.criterion(_with(formula, upper, term)), "+", term) for term in adds]
         # As in R, a term that adds no column goes first, and is never brought in.
-        idle = [option for option in scored if option[1] == rank and option[2][0] == "-"]
-        better = [option for option in scored if option[1] != rank and option[0] < score - 1e-7]
+        idle = [move for move in moves if move.rank == rank and move.sign == "-"]
+        better = [move for move in moves if move.rank != rank and move.criterion < criterion - 1e-7]
         if not (idle or better):
             break
-        _, _, (sign, term) = idle[-1] if idle else min(better, key=lambda option: option[0])
-        terms = update(terms, f"~ . {sign} {upper.written(term)}")
-        last, (score, rank) = score, search.score(terms)
-        if score >= last + 1e-7:  # The model's coding changed with its terms, and for the worse.
+        move = idle[-1] if idle else min(better, key=lambda move: move.criterion)
+        formula = update(formula, f"~ . {move.sign} {upper.written(move.term)}")
+        last, (criterion, rank) = criterion, models.criterion(formula)
+        if criterion >= last + 1e-7:  # The model's coding changed with its terms, for the worse.
             break
-    chosen = search.fit(terms, scrutiny)
-    history = start.spec.history or History(start.design.terms.written_out(), [], [])
-    return replace(chosen, spec=replace(chosen.spec, history=history.then(move, upper)))
+    history = history.then({"scope": scope, "direction": direction, "k": k}, upper)
+    return models.fit(formula._replace(history=history), is_quiet)
 
 
-class _Search:
-    """Scores models from the triangle of the largest one wherever that has their columns."""
+class _ModelsInScope(Generic[AnyFit]):
+    """Each model comes from the fit of the largest one if that can give it, and else is fitted."""
 
-    def __init__(
-        self, start: ClassicalFit, upper: Formula, k: float | str, scrutiny: Scrutiny
-    ) -> None:
-        self.largest = start
-        if len(upper.terms) > len(start.design.terms.terms):
-            spec = start.spec.with_terms(upper)
-            self.largest = start.refit(
-                spec,
-                start.training("step() with a wider scope"),
-                upper,
-                Scrutiny.LENIENT if scrutiny is Scrutiny.FULL else scrutiny,
-            )
-            if self.largest.nobs < start.nobs:
+    def __init__(self, start: AnyFit, upper: Formula, k: float | str, is_quiet: bool) -> None:
+        self.largest, data = start, start._data
+        if len(upper.terms) > len(start._design.formula.terms):
+            rows = data.revisited("step() with a wider scope").training_rows()
+            self.largest = fit_quietly(start._estimator, upper, rows, data.options, not is_quiet)
+            if self.largest.nobs < start.nobs and not is_quiet:
                 warn(f"step uses the {self.largest.nobs:,} rows that are complete for its scope.")
-        self.rows = self.largest.rows
-        if self.rows is not None and self.largest.dropped:
-            self.rows = self.rows.where(self.largest.design.variables.complete)
-        if isinstance(k, str):
-            check_choice("k, if it is not a number,", k.lower(), ("aic", "bic"))
-            k = 2 if k.lower() == "aic" else math.log(self.largest.nobs)
-        self.k = k
+        self.data = self.largest._data
+        if self.data.rows is not None and self.data.counts.dropped:
+            rows = self.data.revisited("step()").training_rows()
+            self.data = replace(self.data, rows=rows.where(self.data.design.variables.complete))
+        costs = {"aic": 2, "bic": math.log(self.largest.nobs)}
+        self.k = costs[k.lower()] if isinstance(k, str) else k
 
-    def score(self, terms: Formula, without: Term | None = None) -> tuple[float, int]:
+    def criterion(self, formula: Formula, without: Term | None = None) -> tuple[float, int]:
         """As in R, a term is dropped by taking its columns away, without recoding the others."""
-        if (columns := self._columns(terms, without)) is not None:
-            ((rss, rank),) = self.largest.deviances([columns])
-        elif isinstance(fit := self.fit(_less(terms, without), Scrutiny.NONE), LinearFit):
-            rss, rank = fit.deviance, fit.rank
-        else:
-            return fit.aic + (self.k - 2) * fit.rank, fit.rank
-        return float(information(self.largest.nobs, rss, rank, self.k)), rank
+        columns = self._columns(formula, without)
+        if columns is not None and (found := self.largest._criterion_of(columns, self.k)):
+            return found
+        smaller = formula._replace(terms=[term for term in formula.terms if term != without])
+        return self.fit(smaller, is_quiet=True)._criterion(self.k)
 
-    def fit(self, terms: Formula, scrutiny: Scrutiny = Scrutiny.FULL) -> ClassicalFit:
-        largest, columns = self.largest, self._columns(terms)
-        spec = largest.spec.with_terms(terms)
-        if columns is None or not isinstance(spec.method, LeastSquares):
-            largest.training("step()")
-            assert self.rows is not None
-            return replace(largest.refit(spec, self.rows, terms, scrutiny), dropped=largest.dropped)
-        design = Design.of(terms, largest.design.variables, largest.design.layout.shapes)
-        solution = solve(largest.solution.triangle.select(columns), spec.method.tol)
-        return LinearFit(spec, design, self.rows, largest.dropped, solution, largest.weights)
+    def fit(self, formula: Formula, is_quiet: bool) -> AnyFit:
+        columns, data = self._columns(formula), self.data
+        if columns is not None and (
+            reduced := self.largest._reduced_to(data.only(formula), columns)
+        ):
+            return reduced
+        rows, options = data.revisited("step()").training_rows(), data.options.for_formula(formula)
+        if is_quiet:
+            return fit_quietly(self.largest._estimator, formula, rows, options)
+        fit = fit_checked(self.largest._estimator, formula, rows, options)
+        # The summary still reports the rows that were dropped before the search began.
+        counts = fit._data.counts._replace(dropped=data.counts.dropped)
+        return fit._with_data(replace(fit._data, counts=counts))
 
-    def _columns(self, terms: Formula, without: Term | None = None) -> list[int] | None:
-        layout = self.largest.design.layout
-        if not isinstance(self.largest, LinearFit):
-            return None
-        coded = code_terms(terms, layout.shapes)
+    def _columns(self, formula: Formula, without: Term | None = None) -> list[int] | None:
+        """Where a model's columns are in the largest one, if that codes its factors alike."""
+        layout = self.data.design.layout
+        coded = code_terms(formula, layout.shapes)
         if without is not None:
-            del coded[terms.intercept + terms.terms.index(without)]
+            del coded[formula.intercept + formula.terms.index(without)]
         is_held = all(frozenset(term) in layout.by_variables for term in coded)
         return layout.columns_of(coded) if is_held else None
 
 
-def _scope_as_text(fit: ClassicalFit, scope: Any) -> dict[str, str]:
+def _scope_as_text(fit: Fit, scope: Any) -> dict[str, str]:
     if isinstance(scope, tuple | list) and len(scope) == 2:
         scope = dict(zip(["lower", "upper"], scope))
-    texts = {}
+    formula, rows, texts = fit._design.formula, fit._data.rows, {}
     for key, end in (scope if isinstance(scope, Mapping) else {"upper": scope}).items():
         check_choice("a key of scope", key, ("lower", "upper"))
         if end is not None:
-            text = end.design.terms.written_out() if isinstance(end, Fit) else formula_text(end)
+            text = end._design.formula.written_out() if isinstance(end, Fit) else formula_text(end)
             texts[key] = f"~ {text.partition('~')[2] or text}"
             # In a model without terms, a dot can only mean the data's columns.
-            if not fit.design.terms.terms and fit.rows is not None:
-                whole = expand(fit.design.response_label + texts[key], fit.rows.names_for_dot)
+            if not formula.terms and rows is not None:
+                whole = expand(formula.response_label + texts[key], rows.names_for_dot)
                 texts[key] = f"~ {whole.sides()[1]}"
     return texts
 
 
 def _read_scope(
-    fit: ClassicalFit, ends: dict[str, str], direction: str
+    start: Formula, scope: dict[str, str], direction: str
 ) -> tuple[list[Term], Formula]:
-    """The terms that must stay, and the fit's terms together with those that may come in."""
-    terms = fit.design.terms
-    lower = update(terms, ends["lower"]).terms if "lower" in ends else []
+    """The terms that must stay, and the start together with the terms that may come in."""
+    lower = update(start, scope["lower"]).terms if "lower" in scope else []
     for term in lower:
-        if set(term) not in map(set, terms.terms):
+        if set(term) not in map(set, start.terms):
             raise FormulaError(f"the lower scope has {label(term)}, which the fit does not.")
-    if "upper" not in ends or direction == "backward":
-        return lower, terms
-    wider = update(terms, ends["upper"])
-    added = " + ".join(map(wider.written, wider.terms)) or "."
-    return lower, update(terms, f"~ . + {added}")
+    if "upper" not in scope or direction == "backward":
+        return lower, start
+    wider = update(start, scope["upper"])
+    return lower, update(start, f"~ . + {' + '.join(map(wider.written, wider.terms)) or '.'}")
 
 
-def _droppable(terms: Formula, lower: list[Term]) -> list[Term]:
-    held = [set(term) for term in terms.terms]
+def _droppable(formula: Formula, lower: list[Term]) -> list[Term]:
+    held = [set(term) for term in formula.terms]
     crossed, fixed = [term for term in held if len(term) > 1], list(map(set, lower))
     return [
         term
-        for term, own in zip(terms.terms, held)
+        for term, own in zip(formula.terms, held)
         if own not in fixed and not any(own < other for other in crossed)
     ]
 
 
-def _addable(terms: Formula, upper: Formula) -> list[Term]:
-    held = set(map(frozenset, terms.terms))
+def _addable(formula: Formula, upper: Formula) -> list[Term]:
+    held = set(map(frozenset, formula.terms))
     absent = {frozenset(term): term for term in upper.terms if frozenset(term) not in held}
     return [term for own, term in absent.items() if not any(other < own for other in absent)]
 
 
-def _with(terms: Formula, upper: Formula, term: Term) -> Formula:
+def _with(formula: Formula, upper: Formula, term: Term) -> Formula:
     """Enough of the larger model to score it, without writing and reading its formula."""
-    variables = terms.variables | {name: upper.variables[name] for name in term}
-    return terms._replace(terms=sorted([*terms.terms, term], key=len), variables=variables)
-
-
-def _less(terms: Formula, term: Term | None) -> Formula:
-    return terms._replace(terms=[other for other in terms.terms if other != term])
+    variables = formula.variables | {name: upper.variables[name] for name in term}
+    return formula._replace(terms=sorted([*formula.terms, term], key=len), variables=variables)

@@ -1,194 +1,115 @@
-"""Fitting a group of models to training rows: to all of them, and with each fold held out."""
+"""Fitting the models of a comparison: to all the training rows, and with some held out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from regress.arrays import Array
-from regress.data.block import Rows
+from regress.data.block import PART, Rows
 from regress.data.parts import outside_part
-from regress.data.passes import ask, through
-from regress.design.census import Scrutiny
-from regress.design.design import Design
-from regress.design.layout import code_terms
+from regress.data.passes import ask
+from regress.data.threads import progress
+from regress.design.prepare import prepare
 from regress.errors import DataError
-from regress.linalg.aliasing import Aliasing
-from regress.linalg.least_squares import Solution, solve
-from regress.linalg.triangle import Triangle, each_left_out, merge_all
+from regress.limits import MAX_REFITS
+from regress.models.estimator import Batch
 from regress.models.fit import Fit
-from regress.models.linear import LeastSquares
-from regress.models.predictor import Predictor
-from regress.models.shared import SharedColumns, learn_variables, read_columns
-from regress.selection.candidates import Candidate, Group
-from regress.selection.stepwise import fit_afresh
-from regress.transforms.expressions import depends_on_training_rows
-from regress.transforms.variables import ModelFrame
+from regress.models.prediction import Predictor
+from regress.selection.candidates import Candidate, batches_of
+from regress.selection.stepwise import search_again
 
 
-class Placed(NamedTuple):
-    """A predictor, and where its models are in the table."""
+class Training:
+    """Every model fitted to the rows. The members of its predictors are the models' numbers."""
 
-    places: list[int]
-    predictor: Predictor
-
-
-@dataclass(frozen=True)
-class Trained:
-    group: Group
-    fits: list[Fit]
-    placed: Placed
-    columns: SharedColumns | None  # For least squares.
-
-    def can_share(self) -> list[bool]:
-        """Which models, fitted to a part of these rows, would span the same columns."""
-        if self.columns is None:
-            return [False]
-        design = self.columns.design
-        return [_learns_nothing_that_matters(design, member) for member in self.group.members]
-
-
-def train(group: Group, rows: Rows, folds: int = 1) -> Trained:
-    scrutiny = Scrutiny.LENIENT
-    method = group.spec.method
-    if not isinstance(method, LeastSquares) or group.spec.history:
-        fit = fit_afresh(group.spec, group.members[0].terms, rows, scrutiny)
-        return Trained(group, [fit], Placed(group.places, fit.predictor()), None)
-    columns = _read(group.members, rows, scrutiny, folds)
-    whole = merge_all(columns.triangles)
-    fits = [
-        method.finish(
-            spec, columns.design_of(terms), columns, whole.select(columns.columns_of(terms))
-        )
-        for _, spec, terms in group.members
-    ]
-    predictor = _predictor(columns, group.members, [fit.solution for fit in fits])
-    return Trained(group, list(fits), Placed(group.places, predictor), columns)
-
-
-def held_out_predictors(trained: Trained, rows: Rows, folds: int) -> Iterator[list[Placed]]:
-    """For each fold, the predictors that never saw it."""
-    group, columns, can_share = trained.group, trained.columns, trained.can_share()
-    rests: list[Triangle | None] = [None] * folds
-    if columns is not None and any(can_share):
-        keeps_levels = _keeps_every_level(columns, folds)
-        rests = [
-            r if keeps else None for r, keeps in zip(each_left_out(columns.triangles), keeps_levels)
+    def __init__(self, candidates: list[Candidate], rows: Rows, folds: int = 1) -> None:
+        self.candidates, self.rows, self.folds = candidates, rows, folds
+        self.batches = [
+            (numbers, self._fit(numbers, rows, is_refit=False))
+            for numbers in batches_of(candidates)
         ]
-    for fold, rest in enumerate(rests):
-        solutions = {}
-        if columns is not None and rest is not None:
-            for at in np.flatnonzero(can_share).tolist():
-                solution = _solve(group.members[at], columns, rest)
-                # Which column is aliased, and so the prediction, can depend on what was learned.
-                if solution.rank == len(solution.coefficients) or not _is_taught(
-                    trained.fits[at].design
-                ):
-                    solutions[at] = solution
-        placed = refit(
-            group, [at for at in range(len(can_share)) if at not in solutions], rows, fold
+        fits = {n: fit for numbers, batch in self.batches for n, fit in zip(numbers, batch.fits())}
+        self.fits = [fits[number] for number in range(len(candidates))]
+        for fit in self.fits:
+            fit._warn()
+
+    def predictors(self) -> list[Predictor]:
+        return [
+            p for numbers, batch in self.batches for p in _renumbered(batch.predictors(), numbers)
+        ]
+
+    def without_each_fold(self) -> dict[int, list[Predictor]]:
+        by_fold: dict[int, list[Predictor]] = {}
+        with progress(self.folds, "fold") as bar:
+            for fold in range(self.folds):
+                by_fold[fold] = []
+                for numbers, batch in self.batches:
+                    shortcuts = list(_renumbered(batch.without_fold(fold), numbers))
+                    rest = set(numbers).difference(*[each.members for each in shortcuts])
+                    by_fold[fold] += [*shortcuts, *self._refit(sorted(rest), fold)]
+                bar.update()
+        return by_fold
+
+    def without_each_row(self) -> tuple[list[Predictor], dict[int, list[Predictor]]]:
+        """Predictors that serve for most rows, and by row those that had to be fitted again."""
+        shortcuts: list[Predictor] = []
+        refits: dict[tuple[int, int], list[int]] = {}  # By row and batch, the models to refit.
+        for at, (numbers, batch) in enumerate(self.batches):
+            predictors, exceptions = batch.without_each_row()
+            shortcuts += _renumbered(predictors, numbers)
+            every_row = self._row_numbers() if len(exceptions) < len(numbers) else []
+            for member, number in enumerate(numbers):
+                for row in exceptions.get(member, every_row):
+                    refits.setdefault((row, at), []).append(number)
+        check_refits(len({row for row, _ in refits}))
+        by_row: dict[int, list[Predictor]] = {}
+        with progress(len(refits), "fit") as bar:
+            for (row, _), numbers in refits.items():
+                by_row.setdefault(row, []).extend(self._refit(numbers, row))
+                bar.update()
+        return shortcuts, by_row
+
+    def _row_numbers(self) -> list[int]:
+        check_refits(self.rows.count())
+        parts = self.rows.run(ask(lambda block: [np.asarray(block.columns[PART])], list.__add__))
+        return list(np.concatenate(parts).tolist())
+
+    def _refit(self, numbers: list[int], fold: int) -> list[Predictor]:
+        """Learn everything afresh, for some models of one batch, from the rows outside a fold."""
+        if not numbers:
+            return []
+        try:
+            batch = self._fit(numbers, self.rows.where(partial(outside_part, fold)), is_refit=True)
+        except DataError as error:
+            raise DataError(
+                f"with one fold held out, the remaining rows cannot be fitted: {error}"
+            ) from None
+        return list(_renumbered(batch.predictors(), numbers))
+
+    def _fit(self, numbers: list[int], rows: Rows, is_refit: bool) -> Batch[Fit]:
+        formulas = [self.candidates[number].formula for number in numbers]
+        _, first, estimator, options = self.candidates[numbers[0]]
+        if first.history:
+            return Batch([search_again(first.history, estimator, rows, options)])
+        data = prepare(
+            formulas,
+            rows,
+            options,
+            first_pass=estimator.first_pass,
+            parts=1 if is_refit else self.folds,
+            check_columns=not is_refit,
         )
-        if columns is not None and solutions:
-            members = [group.members[at] for at in solutions]
-            predictor = _predictor(columns, members, list(solutions.values()))
-            placed.append(Placed([group.places[at] for at in solutions], predictor))
-        yield placed
+        return estimator.fit_many(data, formulas)
 
 
-def refit(group: Group, ats: list[int], rows: Rows, fold: int) -> list[Placed]:
-    """Learn everything afresh, for some of a group's models, from the rows outside a fold."""
-    if not ats:
-        return []
-    try:
-        return _refit(group, ats, rows.where(partial(outside_part, fold)))
-    except DataError as error:
+def _renumbered(predictors: list[Predictor], numbers: Sequence[int]) -> Iterator[Predictor]:
+    for predictor in predictors:
+        yield predictor._replace(members=[numbers[member] for member in predictor.members])
+
+
+def check_refits(count: int) -> None:
+    if count > MAX_REFITS:
         raise DataError(
-            f"with one fold held out, the remaining rows cannot be fitted: {error}"
-        ) from None
-
-
-def _refit(group: Group, ats: list[int], rows: Rows) -> list[Placed]:
-    members, places = [group.members[at] for at in ats], [group.places[at] for at in ats]
-    if not isinstance(group.spec.method, LeastSquares) or group.spec.history:
-        fit = fit_afresh(group.spec, members[0].terms, rows, Scrutiny.NONE)
-        return [Placed(places, fit.predictor())]
-    columns = _read(members, rows, Scrutiny.NONE, 1)
-    solutions = [_solve(member, columns, columns.triangles[0]) for member in members]
-    return [Placed(places, _predictor(columns, members, solutions))]
-
-
-def _read(members: list[Candidate], rows: Rows, scrutiny: Scrutiny, folds: int) -> SharedColumns:
-    models = [member.terms for member in members]
-    variables, rows = learn_variables(members[0].spec, models, rows)
-    return read_columns(members[0].spec, models, variables, rows, scrutiny, folds)
-
-
-def _solve(member: Candidate, columns: SharedColumns, triangle: Triangle) -> Solution:
-    assert isinstance(member.spec.method, LeastSquares)
-    return solve(triangle.select(columns.columns_of(member.terms)), member.spec.method.tol)
-
-
-def _predictor(
-    columns: SharedColumns, members: list[Candidate], solutions: list[Solution]
-) -> Predictor:
-    coefficients = np.zeros((columns.design.layout.width, len(members)))
-    aliasings: list[Aliasing | None] = [None] * len(members)
-    for at, (member, solution) in enumerate(zip(members, solutions)):
-        own, found = columns.columns_of(member.terms), solution.coefficients
-        if solution.rank < len(own):
-            least_weight = columns.census.weights.least
-            aliasing = Aliasing.of(
-                solution.triangle, solution.kept, member.terms.intercept, least_weight
-            )
-            found, aliasings[at] = (
-                aliasing.minimum_norm(found),
-                aliasing.among(own, len(coefficients)),
-            )
-        coefficients[own, at] = found
-    return Predictor(columns.design, coefficients, aliasings)
-
-
-def _is_taught(design: Design) -> bool:
-    variables = design.variables
-    return any(
-        depends_on_training_rows(e, variables.states) for e in variables.expressions.values()
-    )
-
-
-def _learns_nothing_that_matters(design: Design, member: Candidate) -> bool:
-    """`poly` and `scale` learn a shift, which cannot matter beside the term that it adds to."""
-    states, coded = design.variables.states, code_terms(member.terms, design.layout.shapes)
-    for label in member.terms.variables:
-        expression = design.variables.expressions[label]
-        if not depends_on_training_rows(expression, states):
-            continue
-        is_shift = expression.function is not None and expression.function.keeps_span
-        if not is_shift or label == design.response_label:
-            return False
-        if any(depends_on_training_rows(child, states) for child in expression.children()):
-            return False
-        rests = [tuple(use for use in term if use[0] != label) for term in coded]
-        if not set(rests) <= set(coded):
-            return False
-    return True
-
-
-def _keeps_every_level(columns: SharedColumns, folds: int) -> Array:
-    """For each fold, whether the other folds still have every level."""
-    layout = columns.design.layout
-    sizes = [len(levels.names) for levels in layout.levels.values()]
-    if not sizes:
-        return np.ones(folds, bool)
-
-    def count(frame: ModelFrame) -> Array:
-        parts = np.asarray(frame.parts, np.intp)
-        tables = [
-            np.bincount(codes + size * parts, minlength=folds * size).reshape(folds, size)
-            for codes, size in zip(layout.codes(frame).values(), sizes)
-        ]
-        return np.concatenate(tables, axis=1)
-
-    counts = columns.rows.run(through(columns.design.variables.frame, ask(count, np.add)))
-    return np.asarray(~((counts > 0) & (counts == counts.sum(axis=0))).any(axis=1))
+            f"this would refit a model {count:,} times; the limit is {MAX_REFITS:,}. "
+            "Use fewer folds, such as folds=10."
+        )

@@ -130,7 +130,6 @@ def test_a_pickle_holds_only_the_columns_and_rows_used(d, kind):
 
 def test_a_pickled_fit_works_on_its_own_columns(d):
     d.loc[::9, "x"] = np.nan
-    d = d.rename("row {}".format)
     options = {"weights": d.w.to_numpy(), "subset": "k > 3"}
     for fit in (lm("y ~ x + g", d, **options), glm("hit ~ x + I(-x) + g", d, **options)):
         other = pickle.loads(pickle.dumps(fit))
@@ -142,3 +141,8 @@ def test_a_pickled_fit_works_on_its_own_columns(d):
         assert copy.deepcopy(fit).update("~ . + z").nobs == fit.nobs
     tuned = ridge("y ~ x + z", d, folds="g")
     assert pickle.loads(pickle.dumps(tuned)).update().penalty == tuned.penalty
+
+
+def test_a_pickle_holds_no_label_of_a_row_that_was_left_out(d):
+    d.index = [f"{'private' if k <= 3 else 'row'} {at}" for at, k in enumerate(d.k)]
+    assert b"private" not in pickle.dumps(lm("y ~ x", d, weights=d.w, subset=d.k > 3))

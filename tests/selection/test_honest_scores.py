@@ -131,5 +131,28 @@ def test_a_function_is_averaged_over_the_folds(d):
     assert "undefined in 1 of the folds" in str(result)
     with pytest.raises(DataError, match="can score one row"):
         cross_validate(constant, d[:30], metric=auc, folds="loo")
+    with pytest.raises(DataError, match="can score one row"):
+        cross_validate(constant, d[:30], metric=lambda y, p: np.nan_to_num(auc(y, p)), folds="loo")
     pooled = cross_validate(["y ~ x"], d, metric=lambda y, p: brier_score(y, p) ** 0.5, folds="loo")
     same(pooled.table.Validation, cross_validate(["y ~ x"], d, folds="loo").table.Validation)
+
+
+@pytest.mark.parametrize("store", [object, "category"])
+@pytest.mark.parametrize("labels", [("No", "Yes"), (0, 1), ("no", "unknown")])
+def test_a_held_out_label_that_training_never_met_is_no_success(d, labels, store):
+    d["answer"] = pd.Series(np.where(d.hit, "yes", "no")).astype(store)
+    held_out = d.assign(answer=np.where(d.hit, labels[1], labels[0]))[100:]
+    with pytest.raises(DataError, match="its classes were 'no', 'yes'"):
+        compare([glm("answer ~ x", d)], train=d[:100], validation=held_out)
+
+
+def test_the_footer_says_when_a_spline_is_extrapolated(d):
+    result = compare(["y ~ bs(x, 4)", "y ~ ns(x, 4)"], d.sort_values("x"), shuffle=False)
+    assert result.footer[-1] == "Some held-out rows lie beyond the boundary knots of bs(x, 4)."
+
+
+def test_overwritten_weights_do_not_reach_a_template(d):
+    weights = d.w.to_numpy(copy=True)
+    fit = lm("y ~ x", d, weights=pd.Series(weights, copy=False))
+    weights[:] = 1
+    same(compare([fit], d).table, compare(["y ~ x"], d, weights="w").table)

@@ -21,7 +21,7 @@ from regress.transforms.variables import ModelFrame
 MAX_ITERATIONS = 300
 NEWTON = Weighting(is_observed=True)
 _MAX_HALVINGS = 100
-_BARRIERS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
+_BARRIERS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
 
 
 class Iterate(NamedTuple):
@@ -46,7 +46,7 @@ class Iterate(NamedTuple):
         return float(sizes @ sizes)
 
 
-class Step(NamedTuple):
+class IrlsStep(NamedTuple):
     change: Array  # In every coefficient; zero for those that are held fixed.
     gain: float  # The fall in deviance, if the deviance were quadratic.
     solution: Solution  # On the free columns.
@@ -98,14 +98,14 @@ class Irls:
     def factorise(self) -> Plan[Triangle]:
         """The triangle of problems on this design's columns."""
         layout = self.design.layout
-        return (yield from factorise(layout.width, self.size, self.design.terms.intercept))[0]
+        return (yield from factorise(layout.width, self.size, self.design.has_intercept))[0]
 
-    def step(self, current: Iterate, free: list[int]) -> Step:
+    def step(self, current: Iterate, free: list[int]) -> IrlsStep:
         change = np.zeros(self.design.layout.width)
         is_whole = len(free) == len(change)
         solution = solve(current.triangle if is_whole else current.triangle.select(free), self.tol)
         change[free] = solution.coefficients
-        return Step(change, float(solution.effects @ solution.effects), solution)
+        return IrlsStep(change, float(solution.effects @ solution.effects), solution)
 
     def rounding(self, current: Iterate) -> float:
         """A change in deviance below this may be nothing but rounding error."""
@@ -132,7 +132,7 @@ class Irls:
         for strength in _BARRIERS:
             fenced = NEWTON._replace(barrier=strength * mean)
             current = yield from self.evaluate(current.origin, current.iteration, fenced)
-            closeness = tolerance if strength == _BARRIERS[-1] else strength / 100
+            closeness = max(tolerance, 1e-12) if strength == _BARRIERS[-1] else strength / 100
             current = (yield from self._descend(current, free, closeness, scale)) or current
         return current
 
@@ -171,9 +171,8 @@ class Irls:
         point = self.likelihood.at(self.design, frame, coefficients, weighting=weighting)
         target = point.residuals
         if coefficients is None:
-            offset = self.design.offset(frame)
             with np.errstate(invalid="ignore"):
-                target = point.linear + target - (0 if offset is None else offset)
+                target = point.linear + target - self.design.offset(frame)
             target = np.where(point.observed.weights > 0, target, 0)
         with np.errstate(all="ignore"):
             deviance, squares = float(point.deviances.sum()), (point.weights * target) @ target
@@ -184,7 +183,7 @@ class Irls:
         return Problem(point.matrix.beside(target), point.weights), deviance
 
 
-def _next_length(length: float, step: Step, reached: Iterate) -> float:
+def _next_length(length: float, step: IrlsStep, reached: Iterate) -> float:
     """The length that would have been best for the last step, from the slope at its two ends.
 
     Integers steps creep where the working weights overstate the curvature, as they do far in a tail

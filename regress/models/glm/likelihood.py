@@ -1,5 +1,6 @@
 """A generalised linear model on one frame: its response, and the least squares of one step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +10,9 @@ from regress.arrays import Array
 from regress.data.columns import Factor
 from regress.design.design import Design
 from regress.design.matrix import Matrix
-from regress.errors import DataError, FormulaError
+from regress.errors import DataError, FormulaError, first_few
 from regress.models.glm.families import FAMILIES, Family
 from regress.models.glm.links import LINKS, Link
-from regress.models.predictor import linear_predictor
 from regress.transforms.values import Basis
 from regress.transforms.variables import ModelFrame
 
@@ -52,7 +52,7 @@ class Point(NamedTuple):
 class Likelihood:
     family_name: str
     link_name: str
-    failure: str | None = None  # Of a factor response: its first level.
+    classes: Sequence[str] = ()  # Of a factor response. The first is failure, and the rest success.
     needs_trials: bool = False  # Whether shares are refused unless they come with weights.
 
     @property
@@ -72,7 +72,7 @@ class Likelihood:
             return self.link.mean(linear)
 
     def observe(self, design: Design, frame: ModelFrame) -> Observed:
-        label = design.response_label
+        label = design.formula.response_label
         value = frame.values[label]
         weights = np.ones(frame.size) if frame.weights is None else frame.weights
         if self.is_binomial and isinstance(value, Basis):
@@ -83,10 +83,11 @@ class Likelihood:
             return Observed(
                 value.columns[0] / np.where(trials, trials, 1), weights * trials, trials
             )
-        if isinstance(value, Factor) and self.failure is not None:
-            successes = [level != self.failure for level in value.levels]
+        if isinstance(value, Factor) and self.classes:
+            self._refuse_other_labels(label, value)
+            successes = [level != self.classes[0] for level in value.levels]
             return Observed(value.per_row(successes, 0, np.float64), weights, weights)
-        y, (low, high) = design.numeric_response(frame), self.family.bounds
+        y, (low, high) = design.response(frame), self.family.bounds
         if self.family_name == "Gamma":
             self._refuse(label, frame, y <= 0, "values above 0")
         wanted = "0 and 1, shares, two classes or cbind(successes, failures)"
@@ -100,7 +101,7 @@ class Likelihood:
 
     def scored(self, design: Design, frame: ModelFrame) -> tuple[Array, Array | None]:
         y, weights, _ = self.observe(design, frame)
-        has_trials = isinstance(frame.values[design.response_label], Basis)
+        has_trials = isinstance(frame.values[design.formula.response_label], Basis)
         return y, weights if has_trials else frame.weights
 
     def at(
@@ -115,7 +116,7 @@ class Likelihood:
         matrix = matrix or design.layout.matrix(frame).compacted()
         observed = self.observe(design, frame)
         if coefficients is not None:
-            linear = linear_predictor(design, frame, matrix, coefficients)
+            linear = design.linear_predictor(frame, matrix, coefficients)
             return self.point(matrix, observed, linear, weighting)
         with np.errstate(all="ignore"):
             linear = self.link.link(self.family.start(observed.y, observed.trials))
@@ -165,6 +166,21 @@ class Likelihood:
 
     def can_reach_edge(self, y: Array) -> Array:
         return np.asarray(y == self.edge)
+
+    def _refuse_other_labels(self, label: str, response: Factor) -> None:
+        """A label that training never met must not pass for a success.
+
+        A training part can lack a rare class, though. So a new label is let through if there was
+        only one before, or if it is a declared level beside the first.
+        """
+        is_declared = response.order != "alphabetical" and self.classes[0] in response.levels
+        if len(self.classes) < 2 or is_declared or set(response.levels) <= set(self.classes):
+            return
+        if new := [name for name in response.present() if name not in self.classes]:
+            raise DataError(
+                f"the response {label} has {first_few(new)}, but in the training rows its classes "
+                f"were {first_few(self.classes)}. Write the classes alike in all the rows."
+            )
 
     def _refuse(self, label: str, frame: ModelFrame, bad: Array, wanted: str) -> None:
         if bad.any():

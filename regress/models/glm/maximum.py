@@ -15,12 +15,13 @@ import numpy as np
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.passes import Plan, ask, through
+from regress.design.model_data import ModelData
 from regress.errors import DataError
 from regress.linalg.factorise import Problem
 from regress.linalg.least_squares import Solution, solve, with_coefficients
 from regress.linalg.triangle import Triangle, column_norms
-from regress.models.glm.irls import Irls, Iterate, Step, Totals
-from regress.models.glm.likelihood import Point, Weighting
+from regress.models.glm.irls import Irls, IrlsStep, Iterate, Totals
+from regress.models.glm.likelihood import Likelihood, Point, Weighting
 from regress.models.glm.separation import Separation, find_separation, margins
 from regress.transforms.variables import ModelFrame
 
@@ -29,7 +30,7 @@ _R_TOLERANCE = 1e-8
 _FINE_TOLERANCE = 1e-15
 
 
-class Goodness(NamedTuple):
+class GoodnessOfFit(NamedTuple):
     """Sums over the rows that say how well the model fits."""
 
     deviance: float
@@ -41,14 +42,14 @@ class Goodness(NamedTuple):
 class Maximum(NamedTuple):
     solution: Solution
     weighted_at: Array | None  # The coefficients whose working weights the solution has.
-    goodness: Goodness
+    goodness: GoodnessOfFit
     iterations: int
     separation: Separation | None
-    is_on_edge: bool  # Whether some fitted mean is at a bound of the family's range.
+    is_on_edge: bool = False  # Whether some fitted mean is at a bound of the family's range.
 
 
 class _Check(NamedTuple):
-    goodness: Goodness
+    goodness: GoodnessOfFit
     # Whether the rows that the last step still moves have next to no leverage. Since the others
     # then pull in every direction and balance, this proves that there is no further separation.
     is_settled: bool
@@ -62,6 +63,11 @@ class Maximiser:
     irls: Irls
     first: Iterate
     totals: Totals
+
+    @staticmethod
+    def of(data: ModelData, likelihood: Likelihood, tol: float) -> "Maximiser":
+        irls = Irls(likelihood, data.design, data.training_rows().size_hint(), tol)
+        return Maximiser(irls, *data.run(irls.start()))
 
     @cached_property
     def mean(self) -> float:
@@ -79,7 +85,7 @@ class Maximiser:
 
         So it shrinks with the spread of the working response, which is near the null deviance.
         """
-        spread = column_norms(self.first.triangle.root[self.irls.design.terms.intercept :, -1:])[0]
+        spread = column_norms(self.first.triangle.root[self.irls.design.has_intercept :, -1:])[0]
         return 0.1 * min(1.0, self.totals.weight if self._never_varies else 10 * float(spread) ** 2)
 
     @property
@@ -150,8 +156,7 @@ class Maximiser:
         likelihood, design = self.irls.likelihood, self.irls.design
 
         def problem(frame: ModelFrame) -> Problem:
-            offset = design.offset(frame)
-            target = np.full(frame.size, linear) - (0 if offset is None else offset)
+            target = np.full(frame.size, linear) - design.offset(frame)
             weights = likelihood.observe(design, frame).weights
             return Problem(design.layout.matrix(frame).beside(target), weights)
 
@@ -197,7 +202,12 @@ class Maximiser:
         )
 
     def _check(
-        self, current: Iterate, step: Step, target: Array, free: list[int], known: Separation | None
+        self,
+        current: Iterate,
+        step: IrlsStep,
+        target: Array,
+        free: list[int],
+        known: Separation | None,
     ) -> Plan[tuple[_Check, Separation | None]]:
         """The fit at `target`, and any separation that keeps the step from settling."""
         check = yield from self._measure(current, step, target, free, known)
@@ -214,14 +224,19 @@ class Maximiser:
         return check, known
 
     def _measure(
-        self, current: Iterate, step: Step, target: Array, free: list[int], known: Separation | None
+        self,
+        current: Iterate,
+        step: IrlsStep,
+        target: Array,
+        free: list[int],
+        known: Separation | None,
     ) -> Plan[_Check]:
         stepped = np.array(free, np.intp)[step.solution.kept]
         solution = with_coefficients(current.triangle, stepped, step.change)
         sums = partial(self._sums, current.coefficients, current.weighting, solution, target, known)
         found = yield from ask(sums, np.add, self.irls.design.layout.work_width)
         *goodness, moving_leverage, on_edge = found.tolist()
-        return _Check(Goodness(*goodness), moving_leverage < 1e-3, on_edge > 0)
+        return _Check(GoodnessOfFit(*goodness), moving_leverage < 1e-3, on_edge > 0)
 
     def _sums(
         self,
@@ -271,9 +286,8 @@ class Maximiser:
     def _null_deviance(self, frame: ModelFrame, point: Point) -> float:
         """The deviance at the average response or, without an intercept, at the offset."""
         likelihood, design = self.irls.likelihood, self.irls.design
-        if not design.terms.intercept:
-            offset = design.offset(frame)
-            linear = np.zeros(frame.size) if offset is None else offset
+        if not design.has_intercept:
+            linear = np.zeros(frame.size) + design.offset(frame)
         elif self._never_varies:
             return 0.0
         else:

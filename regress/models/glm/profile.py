@@ -14,16 +14,16 @@ _MAX_STEPS = 200
 
 
 def profile_bound(
-    search: Maximiser, best: Iterate, kept: list[int], column: int, side: int, rise: float
+    maximiser: Maximiser, best: Iterate, kept: list[int], column: int, side: int, rise: float
 ) -> Plan[float]:
     """How far a coefficient can go to one side, if the others adjust and the deviance may rise.
 
     This is Newton's method on the profile, with bisection once the bound is bracketed. It gives NaN
     if the deviance never rises so far.
     """
-    irls, others = search.irls, [other for other in kept if other != column]
+    irls, others = maximiser.irls, [other for other in kept if other != column]
     goal, current = best.deviance + rise, best
-    tolerance = 1e-9 * rise / (abs(best.deviance) + search.scale + rise)
+    tolerance = 1e-9 * rise / (abs(best.deviance) + maximiser.scale + rise)
     inside, outside = best.origin[column], side * math.inf
     for _ in range(_MAX_STEPS):
         # With this column last, the triangle gives the profile's slope and its curvature, and the
@@ -53,7 +53,7 @@ def profile_bound(
             break
         try:
             if irls.step(trial, others).gain > 1e-9 * rise:
-                trial = yield from search.descend(trial, others, tolerance)
+                trial = yield from maximiser.descend(trial, others, tolerance)
         except DataError:
             break
         if trial.weighting.barrier:  # The barrier shapes the path, but is no part of the deviance.

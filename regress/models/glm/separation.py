@@ -16,7 +16,7 @@ from regress.design.matrix import Matrix
 from regress.linalg.aliasing import null_space
 from regress.linalg.factorise import Problem
 from regress.linalg.least_squares import solve
-from regress.models.glm.irls import Irls, Iterate, Step
+from regress.models.glm.irls import Irls, IrlsStep, Iterate
 from regress.models.glm.likelihood import Point
 from regress.transforms.variables import ModelFrame
 
@@ -37,7 +37,7 @@ def margins(direction: Array, matrix: Matrix, open_ends: Array) -> Array:
 
 
 def find_separation(
-    irls: Irls, current: Iterate, step: Step, free: list[int], mean: float
+    irls: Irls, current: Iterate, step: IrlsStep, free: list[int], mean: float
 ) -> Plan[Separation | None]:
     """Look among the rows that are near the end of their range, or heading for it.
 

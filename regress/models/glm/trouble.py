@@ -1,43 +1,46 @@
-"""Telling the user that a `glm` has no ordinary maximum, and which terms are the cause."""
+"""The words for a `glm` that has no ordinary maximum, and for the terms that are the cause."""
 
 import numpy as np
 
 from regress.data.passes import Plan
-from regress.design.layout import CodedTerm
-from regress.errors import DataError, first_few, warn
+from regress.design.layout import CodedTerm, term_label
+from regress.errors import DataError, first_few
 from regress.linalg.triangle import column_norms
 from regress.models.glm.maximum import Maximiser, Maximum
+from regress.models.glm.separation import Separation
 
 _MOST_REFITS = 30
 
 
-def report_trouble(search: Maximiser, maximum: Maximum, is_strict: bool) -> Plan[list[str]]:
-    """Refuse complete separation if strict; otherwise warn, and give notes for the summary."""
-    messages, separation = [], maximum.separation
-    if separation is not None:
-        layout = search.irls.design.layout
-        speeds = abs(separation.direction) * column_norms(search.first.triangle.root)[:-1]
-        unbounded = set(separation.unbounded)
-        terms = [term for term, span in layout.spans.items() if term and unbounded & set(span)]
-        terms.sort(key=lambda term: -np.max(speeds[layout.spans[term]]))
-        if separation.is_complete and is_strict:
-            raise _complete_separation((yield from _fewest_that_separate(search, terms)))
-        names = first_few([layout.names[at] for at in separation.unbounded], 8)
+def warnings_about(maximiser: Maximiser, maximum: Maximum) -> list[str]:
+    messages, irls = [], maximiser.irls
+    if (separation := maximum.separation) is not None:
+        terms = _listed(_separating_terms(maximiser, separation)) or "the intercept"
+        names = first_few([irls.design.layout.names[at] for at in separation.unbounded], 8)
         messages.append(
-            f"separation by {_listed(terms) or 'the intercept'}: some rows are predicted "
-            f"perfectly. There are no finite estimates, and no meaningful tests, for {names}."
+            f"separation by {terms}: some rows are predicted perfectly. There are no finite "
+            f"estimates, and no meaningful tests, for {names}."
         )
     if maximum.is_on_edge:
         messages.append(
             "the likelihood is highest where some fitted means are at the edge of their range, "
-            f"{search.irls.likelihood.edge:g}, so standard errors and tests are unreliable."
+            f"{irls.likelihood.edge:g}, so standard errors and tests are unreliable."
         )
-    for message in messages:
-        warn(message)
-    return [f"Warning: {message}" for message in messages]
+    return messages
 
 
-def _complete_separation(terms: list[CodedTerm]) -> DataError:
+def complete_separation_error(maximiser: Maximiser, separation: Separation) -> Plan[DataError]:
+    """Every coefficient runs off, so terms are taken out for as long as the rest still separate."""
+    layout, terms = maximiser.irls.design.layout, _separating_terms(maximiser, separation)
+    constant: list[CodedTerm] = [()] if () in layout.spans else []
+    for term in terms[::-1][:_MOST_REFITS]:
+        rest = [other for other in terms if other != term]
+        try:
+            found = yield from maximiser.maximise(sorted(layout.columns_of(constant + rest)))
+        except DataError:
+            continue
+        if found.separation is not None and found.separation.is_complete:
+            terms = rest
     if not terms:
         return DataError("the response never varies, so there is nothing to fit.")
     return DataError(
@@ -46,21 +49,14 @@ def _complete_separation(terms: list[CodedTerm]) -> DataError:
     )
 
 
-def _fewest_that_separate(search: Maximiser, terms: list[CodedTerm]) -> Plan[list[CodedTerm]]:
-    """Under complete separation every coefficient runs off, also those that are not to blame."""
-    layout = search.irls.design.layout
-    constant: list[CodedTerm] = [()] if () in layout.spans else []
-    for term in terms[::-1][:_MOST_REFITS]:
-        rest = [other for other in terms if other != term]
-        try:
-            found = yield from search.maximise(sorted(layout.columns_of(constant + rest)))
-        except DataError:
-            continue
-        if found.separation is not None and found.separation.is_complete:
-            terms = rest
-    return terms
+def _separating_terms(maximiser: Maximiser, separation: Separation) -> list[CodedTerm]:
+    """The terms with a coefficient that has no finite estimate, the fastest growing first."""
+    spans, unbounded = maximiser.irls.design.layout.spans, set(separation.unbounded)
+    speeds = abs(separation.direction) * column_norms(maximiser.first.triangle.root)[:-1]
+    terms = [term for term, span in spans.items() if term and unbounded.intersection(span)]
+    return sorted(terms, key=lambda term: -np.max(speeds[spans[term]]))
 
 
 def _listed(terms: list[CodedTerm]) -> str:
-    labels = [":".join(label for label, _ in term) for term in terms]
-    return ", ".join(labels[:10] + ["..."] * (len(labels) > 10))
+    labels = list(map(term_label, terms))
+    return ", ".join([*labels[:10], "..."] if len(labels) > 10 else labels)

@@ -1,0 +1,92 @@
+"""`ModelData`: a learned design together with its training rows. It is all an estimator gets."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.data.block import Block, Rows
+from regress.data.levels import LevelCounts
+from regress.data.passes import Plan, Result, through
+from regress.data.sources import in_memory
+from regress.data.table import Table
+from regress.design.counts import RowCounts
+from regress.design.design import Design
+from regress.design.options import Options
+from regress.errors import DataError
+from regress.formula.terms import Formula
+from regress.transforms.variables import ModelFrame
+
+# Makes the plan of an estimator's first pass over the model frames.
+FirstPass = Callable[["ModelData"], Plan[Any]]
+
+
+@dataclass(frozen=True)
+class ModelData:
+    """Where a method takes a `purpose`, that names the work in an error message."""
+
+    design: Design
+    options: Options
+    counts: RowCounts
+    rows: Rows | None  # After the subset, and with the weights. A loaded fit has none.
+    classes: LevelCounts | None = None  # The levels of the response, if it is a factor.
+    parts: int = 1  # How many folds the rows have been assigned to.
+    done: Mapping[FirstPass, Any] = field(default_factory=dict)
+
+    def run(self, plan: Plan[Result]) -> Result:
+        """Run a plan whose blocks are the model frames of the training rows."""
+        return self.training_rows().run(through(self.frame, plan, self.design.layout.work_width))
+
+    def run_first(self, first_pass: Callable[["ModelData"], Plan[Result]]) -> Result:
+        """Run an estimator's first pass, unless `prepare` ran it while counting the rows."""
+        result: Result = self.done.get(first_pass) or self.run(first_pass(self))
+        return result
+
+    @property
+    def frame(self) -> Callable[[Block], ModelFrame]:
+        variables = self.design.variables
+        return variables.frame if self.counts.dropped else variables.known_complete
+
+    def for_each_row(
+        self, compute: Callable[[ModelFrame], Array], purpose: str
+    ) -> tuple["pd.Index[Any]", Array]:
+        """The index of the complete rows, and what `compute` gives along its last axis for them."""
+        table, frame_of = self.table(purpose), self.frame
+
+        def work(block: Block) -> tuple[Array, Array]:
+            frame = frame_of(block)
+            return frame.mask(), compute(frame)
+
+        masks, values = zip(*table.map(work, self.design.layout.work_width))
+        index = table.index[np.concatenate(masks)] if self.counts.dropped else table.index
+        return index, np.concatenate(values, axis=-1)
+
+    def training_rows(self, purpose: str = "this") -> Rows:
+        if self.rows is None:
+            raise DataError(
+                f"{purpose} needs the training rows, and a loaded fit does not hold them. "
+                "Fit again with fit.update(data=...), or call predict on the data."
+            )
+        return self.rows
+
+    def revisited(self, purpose: str) -> "ModelData":
+        """For use after the fit has returned: the rows must be there, and be what they were."""
+        if isinstance(rows := self.training_rows(purpose), Table):
+            rows.check_unchanged()
+        return self
+
+    def table(self, purpose: str) -> Table:
+        instead = "predict() streams its result; or fit to a part that fits in memory."
+        return in_memory(self.revisited(purpose).training_rows(), purpose, instead)
+
+    def complete_table(self, purpose: str) -> Table:
+        table = self.table(purpose)
+        return table.where(self.design.variables.complete) if self.counts.dropped else table
+
+    def only(self, formula: Formula) -> "ModelData":
+        """The same rows, for one of the formulas that the design was prepared for."""
+        options = self.options.for_formula(formula)
+        return replace(self, design=self.design.only(formula), options=options, parts=1, done={})

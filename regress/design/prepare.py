@@ -1,0 +1,73 @@
+"""`prepare`: the one place where a design is learned from training rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from regress.data.block import Rows
+from regress.data.passes import through
+from regress.design.checks import check_complete_rows, check_levels, warn_of_trends
+from regress.design.counts import Counts
+from regress.design.design import Design
+from regress.design.model_data import FirstPass, ModelData
+from regress.design.options import Options
+from regress.design.sampled_levels import count_with_first_pass
+from regress.errors import DataError
+from regress.formula.terms import Formula
+from regress.transforms.variables import Variables
+
+
+def prepare(
+    formulas: Sequence[Formula],
+    rows: Rows,
+    options: Options,
+    *,
+    first_pass: FirstPass | None = None,
+    parts: int = 1,
+    check_columns: bool = True,
+    frozen: Variables | None = None,
+) -> ModelData:
+    """Learn the design of some formulas that share a response, usually just one.
+
+    `rows` have been through `options.apply`, and have been assigned to `parts` folds. An estimator's
+    `first_pass` may be run while they are counted. `check_columns` is off in a refit to some of the
+    rows that were already checked. `frozen` stands in for learning the variables' statistics.
+    """
+    # First the statistics inside the variables, such as a mean or the knots of a spline.
+    variables = frozen or bind_variables(formulas, rows, options)
+    rows = rows.select(variables.columns())
+    variables = frozen or rows.run(variables.learned())
+
+    # Then the levels of the factors, which settle the columns.
+    response = formulas[0].response_label
+    predictors = dict.fromkeys(label for each in formulas for label in each.predictor_labels)
+
+    def model_data(counts: Counts) -> ModelData:
+        shapes = counts.shapes(options.chosen_contrasts(counts.factors))
+        design = Design.of(formulas, variables, shapes)
+        return ModelData(design, options, counts.rows, rows, counts.factors.get(response), parts)
+
+    count = partial(Counts.of, [*predictors, response] if response else list(predictors))
+    counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
+    counts, done = rows.run(through(variables.frame, counting))
+
+    complete, dropped = counts.rows.complete, counts.rows.dropped
+    if check_columns or not complete:
+        check_complete_rows(complete, complete + dropped, [variables], rows)
+    if not counts.rows.weighted:
+        raise DataError("every weight is zero, so there is nothing to fit.")
+    if check_columns:
+        for label, levels in counts.factors.items():
+            if label in predictors:
+                check_levels(label, levels)
+    data = replace(model_data(counts), done=done)
+    if check_columns:
+        warn_of_trends(data.design.layout, counts.factors, options.chosen_contrasts(counts.factors))
+    return data
+
+
+def bind_variables(formulas: Sequence[Formula], rows: Rows, options: Options) -> Variables:
+    """Look up every name in the formulas, even in a term that they remove."""
+    Variables.bind([node for each in formulas for node in each.removed], rows.names, options.env)
+    nodes = {label: node for each in formulas for label, node in each.variables.items()}
+    return Variables.bind(nodes.values(), rows.names, options.env)

@@ -1,0 +1,352 @@
+"""What `lm` and `glm` share: standard errors, tests, intervals and influence."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.caching import cached_property
+from regress.design.matrix import Matrix
+from regress.design.model_data import ModelData
+from regress.errors import checks_keywords, first_few, warn
+from regress.inference.covariance import Sandwich
+from regress.inference.estimates import Estimates, critical_value
+from regress.inference.influence import Influence, WorkingRows, measure_influence
+from regress.linalg.aliasing import Aliasing
+from regress.linalg.least_squares import Solution
+from regress.linalg.triangle import Triangle, column_norms
+from regress.models.estimator import Estimator
+from regress.models.fit import Fit
+from regress.models.prediction import PredictOptions, check_level
+from regress.report.summaries import Display
+from regress.transforms.variables import ModelFrame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class ClassicalFit(Fit, ABC):
+    """A fit whose last step was a least-squares problem, whose solution gives its covariance."""
+
+    _estimates_dispersion: bool
+    _pearson_squares: float  # The weighted squares of the working residuals.
+    _plain_triangle: Triangle  # Under the user's own weights, which decide what is aliased.
+    _cluster_kind: str  # The kind of covariance that `cluster` alone stands for.
+    _has_normal_errors: bool
+
+    def __init__(self, data: ModelData, estimator: Estimator[Self], solution: Solution) -> None:
+        super().__init__(data, estimator, solution.coefficients)
+        self._solution = solution
+
+    @abstractmethod
+    def _working(self, frame: ModelFrame) -> WorkingRows: ...
+
+    @abstractmethod
+    def _display_footer(self, digits: int) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def deviance(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def loglik(self) -> float: ...
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that are not aliased.
+
+        Examples
+        --------
+        >>> fit.rank
+        4
+        """
+        return self._solution.rank
+
+    @property
+    def df_residual(self) -> int:
+        """The residual degrees of freedom.
+
+        Examples
+        --------
+        >>> fit.df_residual
+        1724
+        """
+        return self._solution.df_residual
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors of the coefficients.
+
+        Examples
+        --------
+        >>> round(float(fit.se["livingArea"]), 2)
+        2.76
+        """
+        return pd.Series(self._estimates().se, index=self._names.view(), copy=False)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, as R's `AIC`.
+
+        Examples
+        --------
+        >>> round(fit.aic)
+        43394
+        """
+        return -2 * self.loglik + 2 * (self.rank + self._estimates_dispersion)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian criterion, as R's `BIC`.
+
+        Examples
+        --------
+        >>> round(fit.bic)
+        43422
+        """
+        return -2 * self.loglik + math.log(self.nobs) * (self.rank + self._estimates_dispersion)
+
+    @checks_keywords
+    def vcov(self, type: str | None = None, cluster: Any = None) -> pd.DataFrame:
+        """Estimate the covariance of the coefficients.
+
+        Parameters
+        ----------
+        type : {"HC0", "HC1", "HC2", "HC3"}, optional
+            Allows for unequal variances, as in R's sandwich. By default it is the classical one.
+        cluster : str or array, optional
+            A column, or a label for each row. Rows with the same label may have correlated errors.
+            By itself it means HC1, or HC0 for `glm`.
+
+        Returns
+        -------
+        DataFrame
+            A row and a column for each coefficient, with NaN for an aliased one.
+
+        Examples
+        --------
+        >>> round(float(fit.vcov("HC3").loc["livingArea", "livingArea"] ** 0.5), 2)
+        3.61
+        """
+        values = self._estimates(type, cluster).vcov
+        return pd.DataFrame(values, index=self._names.view(), columns=self._names.view())
+
+    @checks_keywords
+    def confint(
+        self, level: float = 0.95, vcov: str | None = None, cluster: Any = None
+    ) -> pd.DataFrame:
+        """Find confidence intervals. As in R, a `glm`'s classical ones profile the likelihood.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The coverage.
+        vcov, cluster : optional
+            A robust covariance, as for `vcov()`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each coefficient, with its lower and its upper bound.
+
+        Examples
+        --------
+        >>> fit.confint().loc["livingArea"].round(1).to_dict()
+        {'2.5 %': 105.8, '97.5 %': 116.6}
+        """
+        check_level(level)
+        if vcov is None and cluster is None:
+            bounds = self._classical_intervals(level)
+        else:
+            bounds = self._estimates(vcov, cluster).intervals(level)
+        headings = [f"{50 * share:.10g} %" for share in (1 - level, 1 + level)]
+        return pd.DataFrame(bounds.T, index=self._names.view(), columns=headings)
+
+    def influence(self) -> pd.DataFrame:
+        """Measure how much each row sways the fit. As in R, rows of zero weight are left out.
+
+        Returns
+        -------
+        DataFrame
+            `leverage`, `std_residual`, `student_residual` and `cooks_distance`, by row.
+
+        Examples
+        --------
+        >>> int(fit.influence()["cooks_distance"].idxmax())
+        1201
+        """
+        index, rows = self._influence
+        names = ["leverage", "std_residual", "student_residual", "cooks_distance"]
+        table = pd.DataFrame({name: getattr(rows, name) for name in names}, index=index)
+        return table if rows.weights.all() else table[rows.weights > 0]
+
+    def display(self, digits: int = 2) -> Display:
+        """Summarise the fit briefly, as R's `arm::display` does.
+
+        Parameters
+        ----------
+        digits : int, default 2
+            The number of decimals.
+
+        Returns
+        -------
+        Display
+            It prints as text.
+
+        Examples
+        --------
+        >>> lm("price ~ livingArea", houses).display()
+        lm(formula = price ~ livingArea)
+                    coef.est coef.se
+        (Intercept) 13439.39  4992.35
+        livingArea    113.12     2.68
+        ---
+        n = 1728, k = 2
+        residual sd = 69104.56, R-Squared = 0.51
+        """
+        estimates, kept = self._estimates(), self._solution.kept
+        names = [estimates.names[at] for at in kept]
+        coef, se = estimates.coef[kept].tolist(), estimates.se[kept].tolist()
+        return Display(self._call, names, coef, se, digits, self._display_footer(digits))
+
+    def plot(self) -> "Figure":
+        """Draw R's four diagnostic plots, with the most extreme rows labelled.
+
+        Returns
+        -------
+        matplotlib Figure
+
+        Examples
+        --------
+        >>> figure = fit.plot()
+        """
+        from regress.report.diagnostics import Diagnostics, draw_diagnostics
+
+        def compute(frame: ModelFrame) -> Array:
+            rows = self._working(frame)
+            return np.array(
+                [rows.linear, rows.residuals if self._has_normal_errors else rows.pearson]
+            )
+
+        index, rows = self._influence
+        linear, residuals = self._data.for_each_row(compute, "plot()")[1]
+        columns = (
+            linear,
+            residuals,
+            rows.leverage,
+            rows.std_pearson,
+            rows.std_residual,
+            rows.cooks_distance,
+        )
+        used = slice(None) if rows.weights.all() else rows.weights > 0
+        heading = self.formula, self._has_normal_errors, self.rank, index[used]
+        return draw_diagnostics(Diagnostics(*heading, *[column[used] for column in columns]))
+
+    # The covariance.
+
+    def _estimates(self, kind: str | None = None, cluster: Any = None) -> Estimates:
+        """The coefficients with their classical covariance, or with the robust one asked for."""
+        names, coef = self._design.layout.names, self._shown_coefficients
+        if kind is None and cluster is None:
+            return Estimates(names, coef, self._solution.inverse, self._test_dispersion, self._df)
+        sandwich = Sandwich(
+            self._solution, self._detached._working, self._pearson_squares / self.nobs
+        )
+        data = self._data.revisited("a robust covariance")
+        robust = sandwich.covariance(data, self._cluster_kind if kind is None else kind, cluster)
+        if self._is_perfect:
+            robust.root[self._solution.kept] = np.nan
+        if lost := [name for name, row in zip(names, robust.root) if np.isnan(row).any()]:
+            warn(
+                f"the robust variance of {first_few(lost)} is only rounding error, and is given "
+                "as NaN. The residuals that it rests on are zero, or cancel within every cluster."
+            )
+        df: float = self.df_residual if robust.clusters is None else robust.clusters - 1
+        df = df if self._has_normal_errors else math.inf
+        return Estimates(names, coef, robust.root, robust.scale, df, robust.description)
+
+    @property
+    def _df(self) -> float:
+        return self.df_residual if self._estimates_dispersion else math.inf
+
+    @property
+    def _dispersion(self) -> float:
+        if not self._estimates_dispersion:
+            return 1.0
+        return self._pearson_squares / self.df_residual if self.df_residual else math.nan
+
+    @property
+    def _test_dispersion(self) -> float:
+        """The dispersion, or NaN if it is only rounding error and so cannot support a test."""
+        if not (self._estimates_dispersion and self._is_perfect):
+            return self._dispersion
+        warn("the fit is essentially perfect, so its standard errors and tests are given as NaN.")
+        return math.nan
+
+    @cached_property
+    def _is_perfect(self) -> bool:
+        if self._design.variables.is_version_1 or not self.df_residual:
+            return False
+        sizes = column_norms(self._solution.triangle.root[:, :-1]) @ abs(self._coefficients)
+        return bool(math.sqrt(self._pearson_squares) <= 4e-15 * sizes)
+
+    def _classical_intervals(self, level: float) -> Array:
+        return self._estimates().intervals(level)
+
+    def _margin(self, options: PredictOptions, matrix: Matrix) -> Array:
+        inverse = self._solution.inverse
+        if self._aliasing is not None and options.aliased == "minimum_norm":
+            inverse = self._aliasing.minimum_norm(inverse)
+        # A new row is taken, as in R, to have weight one.
+        variance = matrix.squared_norms(inverse) + (options.interval == "prediction")
+        return np.asarray(
+            critical_value(options.level, self._df) * np.sqrt(self._dispersion * variance)
+        )
+
+    @cached_property
+    def _aliasing(self) -> Aliasing | None:
+        if self.rank == len(self._coefficients):
+            return None
+        has_intercept, least_weight = self._design.has_intercept, self._data.counts.least_weight
+        return Aliasing.of(self._plain_triangle, self._solution.kept, has_intercept, least_weight)
+
+    # Describing.
+
+    @property
+    def _shown_coefficients(self) -> Array:
+        shown = np.full(len(self._coefficients), np.nan)
+        shown[self._solution.kept] = self._coefficients[self._solution.kept]
+        return shown
+
+    @cached_property
+    def _influence(self) -> tuple["pd.Index[Any]", Influence]:
+        dispersion = self._test_dispersion
+        deviance = self.deviance if self._estimates_dispersion else None
+
+        def compute(frame: ModelFrame) -> Array:
+            return np.array(
+                measure_influence(self._working(frame), self._solution, dispersion, deviance)
+            )
+
+        index, values = self._data.for_each_row(compute, "influence()")
+        return index, Influence(*values)
+
+    def _row_statistics(self) -> dict[str, Array]:
+        rows = self._influence[1]
+        more = {
+            ".hat": rows.leverage,
+            ".cooksd": rows.cooks_distance,
+            ".std.resid": rows.std_residual,
+        }
+        return super()._row_statistics() | more
+
+    def _coefficient_statistics(self) -> dict[str, Array]:
+        return dict(zip(["std.error", "statistic", "p.value"], self._estimates().tests().T[1:]))
+
+    def _model_statistics(self) -> dict[str, float]:
+        criteria = {"logLik": self.loglik, "AIC": self.aic, "BIC": self.bic}
+        return criteria | {"deviance": self.deviance, "df.residual": self.df_residual}

@@ -1,0 +1,97 @@
+"""`Estimator`: a way of fitting, with its settings. A new model is a subclass of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from regress.design.model_data import FirstPass, ModelData
+from regress.formula.terms import Formula
+from regress.models.prediction import Predictor
+
+
+class _Predicts(Protocol):
+    def _predictor(self, member: int) -> Predictor: ...
+
+
+FitType = TypeVar("FitType", bound=_Predicts, covariant=True)
+
+# Every kind of estimator under its name, by which a saved fit finds it again.
+ESTIMATORS: dict[str, type["Estimator[Any]"]] = {}
+
+
+class Batch(Generic[FitType]):
+    """The fits of several formulas to the same rows, which are its members, numbered from 0.
+
+    A subclass may know how members would predict without some rows. All others are fitted again.
+    """
+
+    def __init__(self, fits: Sequence[FitType]) -> None:
+        self._fits = fits
+
+    def fits(self) -> Sequence[FitType]:
+        return self._fits
+
+    def predictors(self) -> list[Predictor]:
+        return [fit._predictor(member) for member, fit in enumerate(self.fits())]
+
+    def without_fold(self, fold: int) -> list[Predictor]:
+        """Predictors of some members as if they had been fitted without this fold."""
+        return []
+
+    def without_each_row(self) -> tuple[list[Predictor], dict[int, list[int]]]:
+        """Predictors that leave out the row they predict, and by member the rows they cannot."""
+        return [], {}
+
+
+class Estimator(ABC, Generic[FitType]):
+    """A subclass is a frozen dataclass, whose fields are its settings and can be written as JSON."""
+
+    name: ClassVar[str]  # That of the public function.
+    fit_type: ClassVar[type]
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            ESTIMATORS[cls.name] = cls
+
+    @abstractmethod
+    def fit(self, data: ModelData) -> FitType:
+        """Find the coefficients. It must not warn, since it may be run for each of many folds."""
+
+    def fit_many(self, data: ModelData, formulas: Sequence[Formula]) -> Batch[FitType]:
+        """Fit each of the formulas for which the data was prepared."""
+        if len(formulas) == 1:
+            return Batch([self.fit(data)])
+        return Batch([self.fit(data.only(formula)) for formula in formulas])
+
+    def restore(self, data: ModelData, numbers: dict[str, Any]) -> FitType:
+        """The fit whose `_numbers` these are."""
+        coefficients = np.reshape(numbers["coefficients"], data.design.layout.width)
+        fit: FitType = self.fit_type(data, self, coefficients)
+        return fit
+
+    @property
+    def first_pass(self) -> FirstPass | None:
+        """What `fit` will give to `data.run_first`, which can save large data a pass."""
+        return None
+
+    @property
+    def reserved_columns(self) -> list[str]:
+        """The columns that steer the fit, and that `.` therefore leaves out."""
+        return []
+
+    @property
+    def default_metric(self) -> str:
+        return "rmse"
+
+    def settings(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def arguments(self) -> list[str]:
+        """The settings that a printed call shows."""
+        return []
+
+    def label(self, formula: str) -> str:
+        """The name of a model in a comparison, if the user gives it none."""
+        return f"{self.name}({', '.join([formula, *self.arguments()])})"

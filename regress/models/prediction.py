@@ -1,0 +1,114 @@
+"""From a function that predicts one model frame to predictions for any table, lazy or not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.data.block import Block, Rows
+from regress.data.stream import Stream
+from regress.data.table import Table
+from regress.design.design import Design
+from regress.errors import check_choice, warn
+from regress.transforms.variables import ModelFrame, warn_beyond_range
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """The options of `Fit.predict`, checked."""
+
+    interval: str | None = None
+    level: float = 0.95
+    new_levels: str = "error"
+    aliased: str = "missing"
+    type: str = "response"
+
+    def __post_init__(self) -> None:
+        check_choice("interval", self.interval, (None, "confidence", "prediction"))
+        check_choice("new_levels", self.new_levels, ("error", "average", "missing"))
+        check_choice("aliased", self.aliased, ("missing", "minimum_norm", "zero"))
+        check_choice("type", self.type, ("response", "link"))
+        if self.interval:
+            check_level(self.level)
+
+
+# A comparison must score every row, so it takes the fairest number that there is for each.
+FOR_SCORING = PredictOptions(new_levels="average", aliased="minimum_norm")
+
+
+def check_level(level: float) -> None:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"level must lie between 0 and 1, as in 0.95; got {level!r}.")
+
+
+class Predictions(NamedTuple):
+    """Each array has a column for each row of a model frame."""
+
+    values: Array  # A row of predictions and any bounds or, for several models, a row for each.
+    unseen: Array | None = None  # Which rows have a level that training never met.
+    undetermined: Array | None = None  # For each model, the rows that it cannot determine.
+
+
+Predict = Callable[[ModelFrame], Predictions]
+
+
+class Predictor(NamedTuple):
+    """What a comparison needs of some fits. It holds no rows, so it can be sent to a worker."""
+
+    members: Sequence[int]  # The numbers of the models whose predictions it gives, in order.
+    design: Design
+    predict: Predict
+    # The response on the scale of the predictions, and any weights.
+    observe: Callable[[ModelFrame], tuple[Array, Array | None]]
+
+
+def predict_table(design: Design, predict: Predict, options: PredictOptions, table: Table) -> Array:
+    """A column for each row of the table, with NaN where there is no prediction."""
+
+    def predict_block(block: Block) -> tuple[Array, int, set[str]]:
+        frame = design.predictors.frame(block)
+        values, unseen, undetermined = predict(frame)
+        if unseen is not None and options.new_levels == "missing":
+            values[:, unseen] = np.nan
+        lost = 0
+        if undetermined is not None and options.aliased == "missing":
+            lost = int(np.count_nonzero(undetermined[0] & ~np.isnan(values[0])))
+            values[:, undetermined[0]] = np.nan
+        return frame.spread(values), lost, design.predictors.beyond_range(block)
+
+    values, lost, beyond_range = zip(*table.map(predict_block, design.layout.work_width))
+    warn_beyond_range(set().union(*beyond_range))
+    if sum(lost):
+        warn(
+            f"the fit's columns are collinear and cannot determine {sum(lost):,} of these rows, "
+            'which are given as NaN. Pass aliased="minimum_norm" for the most cautious number, or '
+            'aliased="zero" for the one that R gives.'
+        )
+    return np.asarray(values[0] if len(values) == 1 else np.concatenate(values, axis=1))
+
+
+def predict_rows(
+    design: Design, predict: Predict, options: PredictOptions, rows: Rows, keep_columns: bool
+) -> Any:
+    """The result of `predict` or, if it keeps the data's columns, of `augment`."""
+    names = [".fitted", ".lower", ".upper"] if keep_columns else ["fit", "lwr", "upr"]
+    names = names if options.interval else names[:1]
+    compute = partial(predict_table, design, predict, options)
+    if isinstance(rows, Stream):
+
+        def predict_chunk(chunk: Table) -> pd.DataFrame:
+            return pd.DataFrame(compute(chunk.select(design.predictors.needed)).T, columns=names)
+
+        return rows.map_lazily(predict_chunk, names, keep_columns)
+    assert isinstance(rows, Table)
+    values = compute(rows)
+    if keep_columns:
+        return rows.with_results(dict(zip(names, values)))
+    if options.interval:
+        return pd.DataFrame(values.T, index=rows.index, columns=names, copy=False)
+    return pd.Series(values[0], index=rows.index, name="fit", copy=False)

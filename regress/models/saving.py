@@ -1,0 +1,163 @@
+"""A fit as a record of plain values, which `save` writes and a pickle holds, and the way back."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regress.data.table import Table
+from regress.design.coding import Levels, Shape
+from regress.design.counts import RowCounts
+from regress.design.design import Design
+from regress.design.model_data import ModelData
+from regress.design.options import Options
+from regress.errors import DataError, checks_keywords, first_few
+from regress.formula.terms import History, expand
+from regress.models import files, version_1
+from regress.models.estimator import ESTIMATORS, Estimator, FitType
+from regress.transforms.contrasts import Contrast, contrast_named
+from regress.transforms.supplied import supplied_constant
+from regress.transforms.variables import Variables
+
+Record = dict[str, Any]
+# What reading a record raises if a part of it is absent or of the wrong kind.
+_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+
+
+@checks_keywords
+def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) -> Any:
+    """Read a fit that `save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+    env : dict, optional
+        Any functions of your own that the fit used, since a file holds no code.
+
+    Returns
+    -------
+    Fit
+        It predicts and summarises, but has no training rows.
+
+    Examples
+    --------
+    >>> fit.save(folder / "fit.json")
+    >>> load(folder / "fit.json").coef.equals(fit.coef)
+    True
+    """
+    record, env = files.read(path), env or {}
+    if absent := [name for name in record.get("functions") or [] if not callable(env.get(name))]:
+        raise DataError(
+            f"this fit uses your own {first_few(absent)}, and a file holds no code. "
+            f"Pass it again: load(path, env={{{absent[0]!r}: ...}})."
+        )
+    try:
+        if record["version"] > 1:
+            return restore(record, env)
+        fit = restore(version_1.upgraded(record), env)
+        version_1.try_out(fit._design)
+        str(fit.summary())
+    except _DAMAGE as error:
+        raise DataError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+    return fit
+
+
+def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -> Record:
+    """A fit as dicts, lists, text, numbers and arrays, with none of this package's classes."""
+    formula, variables = data.design.formula, data.design.variables
+    options, env = data.options.without_values(), _env_used(data)
+    return {
+        "format": files.FORMAT,
+        "version": files.VERSION,
+        "meaning": 1 if variables.is_version_1 else files.VERSION,
+        "model": estimator.name,
+        "settings": estimator.settings(),
+        "formula": formula.source,
+        "dot": formula.dot,
+        "history": formula.history and formula.history._asdict(),
+        "weights": options.weights,
+        "subset": options.subset,
+        "contrasts": dict(options.contrasts),
+        "constants": {
+            name: supplied_constant(name, v) for name, v in env.items() if not callable(v)
+        },
+        "functions": [name for name, value in variables.env.items() if callable(value)],
+        "schema": {name: variables.schema[name] for name in variables.columns()},
+        "states": variables.states,
+        "shapes": {
+            label: _shape_record(shape) for label, shape in data.design.layout.shapes.items()
+        },
+        "counts": data.counts._asdict(),
+        "numbers": numbers,
+    }
+
+
+def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) -> Any:
+    formula = expand(record["formula"], record["dot"])
+    formula = formula._replace(history=record["history"] and History(**record["history"]))
+    # Only what the fit used may take part, so that a new name in `env` cannot change its meaning.
+    used = {name: env[name] for name in record["functions"]} | record["constants"]
+    schema, is_version_1 = record["schema"], record["meaning"] == 1
+    variables = Variables.bind(formula.variables.values(), list(schema), used, is_version_1)
+    variables = replace(variables, schema=schema, states=record["states"])
+    shapes = {label: _shape(shape) for label, shape in record["shapes"].items()}
+    options = Options(record["weights"], record["subset"], record["contrasts"], {**env, **used})
+    data = ModelData(
+        Design.of([formula], variables, shapes), options, RowCounts(**record["counts"]), None
+    )
+    data = replace(data, options=replace(options, env=_env_used(data)))
+    if rows is not None:
+        table = Table.restore(rows).select(variables.columns())
+        data = replace(data, rows=table, options=replace(data.options, **rows["values"]))
+    return ESTIMATORS[record["model"]](**record["settings"]).restore(data, record["numbers"])
+
+
+def for_pickle(
+    data: ModelData, estimator: Estimator[FitType], numbers: Record
+) -> tuple[object, ...]:
+    """A pickle holds the record, the user's own functions, and the rows and columns used."""
+    functions = {name: value for name, value in _env_used(data).items() if callable(value)}
+    rows = None
+    if isinstance(data.rows, Table):
+        table = data.table("pickling")
+        rows = table.record([*data.design.variables.columns(), *estimator.reserved_columns])
+        # Values given for each row must not give away the labels of the rows that were left out.
+        values = data.options.labelled_by(table.given_index).given_as_values()
+        rows["values"] = {
+            name: given
+            for name, given in values.items()
+            if table.kept is None or isinstance(getattr(given, "index", None), pd.RangeIndex)
+        }
+    return restore_pickle, (record_of(data, estimator, numbers), functions, rows)
+
+
+def restore_pickle(record: Record, functions: Mapping[str, Any], rows: Record | None) -> Any:
+    files.check_version(record, "this pickle")
+    return restore(record, functions, rows)
+
+
+def _env_used(data: ModelData) -> dict[str, Any]:
+    """What the fit takes from `env`, also for its subset, its weights and its stepwise search."""
+    options, history = data.options, data.design.formula.history
+    searched = history.variables if history else []
+    return (
+        options.env_named_in(options.subset, options.weights, *searched) | data.design.variables.env
+    )
+
+
+def _shape_record(shape: Shape) -> object:
+    if isinstance(shape, Levels):
+        return {"names": shape.names, "shares": shape.shares, "contrast": list(shape.contrast)}
+    return shape
+
+
+def _shape(record: Record | list[str]) -> Shape:
+    if not isinstance(record, dict):
+        return tuple(record)
+    (kind, base, how_many), names = record["contrast"], tuple(record["names"])
+    shares = np.reshape(record["shares"], len(names)).tolist()
+    return Levels(names, shares, Contrast(contrast_named(kind).kind, base, how_many))

@@ -1,0 +1,132 @@
+"""One pass that scores every model on the same rows, in the same units."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from regress.arrays import Array
+from regress.data.block import PART, Block
+from regress.models.prediction import Predictor
+from regress.selection.metrics import Losses, Metric
+from regress.selection.scales import Inverse
+
+ALL_ROWS = -1  # The number under which a cross-validation scores the fits to all the rows.
+
+
+class Scored(NamedTuple):
+    """The losses of some rows, and what the footer of a comparison says about them."""
+
+    losses: Losses
+    complete: int  # The rows that every model predicts, even those whose weight is zero.
+    unseen: int  # The rows with a level that some model had not met.
+    undetermined: Array  # For each model, the rows that its collinear columns cannot determine.
+    beyond_range: set[str]
+
+    def merge(self, other: "Scored") -> "Scored":
+        return Scored(
+            self.losses.merge(other.losses),
+            self.complete + other.complete,
+            self.unseen + other.unseen,
+            self.undetermined + other.undetermined,
+            self.beyond_range | other.beyond_range,
+        )
+
+
+def merge_parts(left: dict[int, Scored], right: dict[int, Scored]) -> dict[int, Scored]:
+    return left | {part: left[part].merge(s) if part in left else s for part, s in right.items()}
+
+
+class _BlockPredictions:
+    """Each model's predictions for a block, beside the responses, as predictors fill them in."""
+
+    def __init__(self, inverses: list[Inverse | None], size: int) -> None:
+        self.inverses = inverses
+        self.values, self.y = np.empty((len(inverses), size)), np.empty(size)
+        self.weights: Array | None = None
+        self.unseen = np.zeros(size, bool)
+        self.undetermined = np.zeros((len(inverses), size), bool)
+        self.beyond_range: set[str] = set()
+
+    def fill(self, predictors: list[Predictor], block: Block, start: int = 0) -> None:
+        rows = slice(start, start + block.size)
+        for members, design, predict, observe in predictors:
+            frame = design.variables.frame(block)
+            values, unseen, undetermined = predict(frame)
+            for member, own in zip(members, frame.spread(values)):
+                self.values[member, rows] = self._on_common_scale(member, own)
+            if unseen is not None:
+                self.unseen[rows] |= frame.spread(unseen) == 1
+            if undetermined is not None:
+                self.undetermined[members, rows] = frame.spread(undetermined) == 1
+            self.beyond_range |= design.variables.beyond_range(block)
+            if 0 in members:  # The first model says what the responses are.
+                y, weights = observe(frame)
+                self.y[rows] = frame.spread(self._on_common_scale(0, y))
+                if weights is not None and self.weights is None:
+                    self.weights = frame.spread(weights)
+
+    def _on_common_scale(self, member: int, values: Array) -> Array:
+        if (inverse := self.inverses[member]) is None:
+            return values
+        with np.errstate(over="ignore"):
+            return inverse(values)
+
+    def score(self, metric: Metric, each_row_is_a_fold: bool = False) -> Scored:
+        is_complete = ~np.isnan(self.values.min(axis=0))
+        is_used = is_complete if self.weights is None else is_complete & (self.weights > 0)
+        used = slice(None) if is_used.all() else is_used
+        weights = None if self.weights is None else self.weights[used]
+        return Scored(
+            metric.summarise(self.y[used], weights, self.values[:, used], each_row_is_a_fold),
+            complete=int(np.count_nonzero(is_complete)),
+            unseen=int(np.count_nonzero(self.unseen[used])),
+            undetermined=np.array([np.count_nonzero(row) for row in self.undetermined[:, used]]),
+            beyond_range=set(self.beyond_range),
+        )
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Each method scores one block, by part. `final` are the fits to all the training rows."""
+
+    metric: Metric
+    inverses: list[Inverse | None]
+    final: list[Predictor]
+
+    def holdout(self, part: int | None, block: Block) -> dict[int, Scored]:
+        """The block is all of one part or, if none is given, has the part of each row."""
+        pieces = _by_part(block) if part is None else [(part, block)]
+        return {at: self._predict(self.final, rows).score(self.metric) for at, rows in pieces}
+
+    def folds(self, by_fold: Mapping[int, list[Predictor]], block: Block) -> dict[int, Scored]:
+        scored = self.holdout(ALL_ROWS, block)
+        for fold, rows in _by_part(block):
+            scored[fold] = self._predict(by_fold[fold], rows).score(self.metric)
+        return scored
+
+    def leave_one_out(
+        self, shortcuts: list[Predictor], by_row: Mapping[int, list[Predictor]], block: Block
+    ) -> dict[int, Scored]:
+        predictions = self._predict(self.final, block)
+        in_training = predictions.score(self.metric)
+        predictions.fill(shortcuts, block)
+        numbers = np.asarray(block.columns[PART])
+        for row in np.flatnonzero(np.isin(numbers, list(by_row))).tolist():
+            predictions.fill(by_row[int(numbers[row])], block.slice(row, row + 1), start=row)
+        return {ALL_ROWS: in_training, 0: predictions.score(self.metric, each_row_is_a_fold=True)}
+
+    def _predict(self, predictors: list[Predictor], block: Block) -> _BlockPredictions:
+        predictions = _BlockPredictions(self.inverses, block.size)
+        predictions.fill(predictors, block)
+        return predictions
+
+
+def _by_part(block: Block) -> Iterator[tuple[int, Block]]:
+    parts = np.asarray(block.columns[PART])
+    ordered, start = block.take(np.argsort(parts, kind="stable")), 0
+    for part, count in enumerate(np.bincount(parts).tolist()):
+        if count:
+            yield part, ordered.slice(start, start + count)
+            start += count
