@@ -37,6 +37,9 @@ def passes(tests):
 def test_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    for name, code in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", text, re.DOTALL):
+        (tmp_path / name).write_text(code, encoding="utf-8")
     examples = re.sub("\n+", "\n", "".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)))
     assert passes([doctest.DocTestParser().get_doctest(examples, {}, page.name, None, 0)])
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):

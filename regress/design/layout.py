@@ -171,7 +171,7 @@ class Layout:
 
     @cached_property
     def _codings_by_cell(self) -> dict[CodedTerm, tuple[Any, Array]]:
-        """For each term that stays codes, its coding by cell and its columns for each numeric part."""
+        """For each coded term, its coding by cell and its columns for each numeric part."""
         from scipy import sparse
 
         codings = {}

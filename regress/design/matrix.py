@@ -131,7 +131,7 @@ class Matrix(NamedTuple):
     def take(self, rows: Array | slice) -> "Matrix":
         dense = self.stacked()
         dense = dense[:, rows] if isinstance(rows, slice) else dense.take(rows, axis=1)
-        # Columns that share their codes must go on sharing them: it marks their product as diagonal.
+        # Shared codes must stay one array, since that is how their product is seen to be diagonal.
         taken = {id(columns.codes): columns.codes[rows] for columns in self.coded}
         coded = [
             CodedColumns(taken[id(codes)], None if values is None else values[rows], coding, at)

@@ -29,9 +29,9 @@ def prepare(
 ) -> ModelData:
     """Learn the design of some formulas that share a response, usually just one.
 
-    `rows` have been through `options.apply`, and have been assigned to `parts` folds. An estimator's
-    `first_pass` may be run while they are counted. `check_columns` is off in a refit to some of the
-    rows that were already checked. `frozen` stands in for learning the variables' statistics.
+    `rows` have been through `options.apply`, and have been assigned to `parts` folds. An
+    estimator's `first_pass` may be run while they are counted. `check_columns` is off in a refit to
+    some of the rows that were already checked. `frozen` variables keep the statistics they have.
     """
     # First the statistics inside the variables, such as a mean or the knots of a spline.
     variables = frozen or bind_variables(formulas, rows, options)

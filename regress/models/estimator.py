@@ -46,7 +46,7 @@ class Batch(Generic[FitType]):
 
 
 class Estimator(ABC, Generic[FitType]):
-    """A subclass is a frozen dataclass, whose fields are its settings and can be written as JSON."""
+    """A subclass is a frozen dataclass, whose fields are settings that JSON can hold."""
 
     name: ClassVar[str]  # That of the public function.
     fit_type: ClassVar[type]

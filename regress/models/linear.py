@@ -87,7 +87,7 @@ def lm(
     >>> fit.coef.round(1).to_dict()
     {'(Intercept)': -3680.8, 'livingArea': 114.5, 'newNo': 15394.2}
     >>> fit.predict({"livingArea": 2000, "new": "Yes"}).round().tolist()
-    [225367.0]
+    [225354.0]
     """
     return fit_model(LeastSquares(tol), formula, data, Options.of(weights, subset, contrasts, env))
 

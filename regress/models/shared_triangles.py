@@ -1,7 +1,7 @@
 """Least squares for many formulas, and for many folds, from one reading of the rows.
 
-The triangle of all the formulas' columns holds the fit of each, and the triangles of the folds merge
-into that of any training part. A shortcut is taken only where it gives exactly what a refit would.
+The triangle of all the formulas' columns holds the fit of each, and the folds' triangles merge into
+that of any training part. A shortcut is taken only where it gives exactly what a refit would.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -101,7 +101,7 @@ class OwnMetric(Metric):
         gains = np.array([perfect - self._try(y, weights, predicted) for predicted in poor])
         rounding = 1e-9 * abs(gains).max(initial=0, where=np.isfinite(gains))
         signs = np.where(abs(gains) > rounding, np.sign(gains), 0)
-        # Shifted predictions count only if the others cannot tell, since some losses favour a shift.
+        # Shifted predictions count only if the others cannot tell: some losses favour a shift.
         found = set(signs[:2]) - {0} or set(signs) - {0}
         if len(found) != 1:
             raise ValueError(
