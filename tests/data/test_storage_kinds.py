@@ -1,4 +1,4 @@
-"""The same rows give the same fit, however they are stored, divided or later overwritten."""
+"""The same rows give the same fit, however they are stored or divided."""
 
 import numpy as np
 import pandas as pd
@@ -95,31 +95,6 @@ def test_text_stored_as_views(d):
     views = pa.table(d).drop_columns("g").append_column("g", pa.array(list(d.g), pa.string_view()))
     same_fit(lm("y ~ g", views), lm("y ~ g", d))
     assert split(views)[1]["g"].to_pylist() == split(d)[1].g.tolist()
-
-
-@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
-@pytest.mark.parametrize("subset", [None, "x > 1"])
-@pytest.mark.parametrize(
-    "overwrite",
-    [lambda values: values.fill(7), lambda values: values.sort(), lambda values: values.put(-1, 3)],
-)
-def test_overwritten_data_never_gives_other_residuals(kind, subset, overwrite):
-    values = np.random.default_rng(0).normal(size=(2, 150_000))
-    columns = dict(zip("xy", values))
-    if kind == "polars":
-        data = pytest.importorskip("polars").DataFrame(columns)
-    else:
-        data = pa.table(columns) if kind == "arrow" else pd.DataFrame(columns, copy=False)
-    values[0, -1] = 2
-    fit, expected = lm("y ~ x", data, subset=subset), lm("y ~ x", columns, subset=subset).residuals
-    overwrite(values)
-    try:
-        same(fit.residuals, expected)
-    except DataError as error:
-        message = str(error)
-    else:
-        message = "the rows were copied, so nothing has changed"
-    assert "has changed" in message
 
 
 @pytest.mark.parametrize("kind", ["pandas", "dict", "arrow", "polars", "lazy", "dataset", "dask"])

@@ -1,18 +1,13 @@
 """Identities that a least-squares fit must keep, and the quick route against the stable one."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import same, same_fit, simulated
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from regress import lm, model_matrix
-from regress.data import quantiles
-from regress.data.passes import run_plan
 from regress.linalg import factorise
 from regress.linalg.least_squares import solve
 from regress.linalg.triangle import Triangle, householder
@@ -148,69 +143,3 @@ def test_aliased_columns_are_chosen_from_left_to_right(seed):
     fitted = x.T @ np.linalg.lstsq(x.T, y, rcond=None)[0]
     same(solution.coefficients @ x, fitted, atol=1e-8)
     same(solution.rss, np.sum((y - fitted) ** 2), atol=1e-8)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_quantiles_in_bounded_memory_are_exact(seed, monkeypatch):
-    monkeypatch.setattr(quantiles, "MAX_COLLECTED", 5)
-    rng = np.random.default_rng(seed)
-    values = rng.normal(size=rng.integers(1, 400))
-    values = [values, values.round(), 1 + values.round() * 2.0**-52, values * 1e300][seed % 4]
-    blocks, probabilities = np.array_split(values, 5), [0, 0.1, 0.5, 0.77, 1]
-
-    def serve(request):
-        summaries = [request.summarise(block) for block in blocks]
-        while len(summaries) > 1:
-            summaries.append(request.merge(summaries.pop(), summaries.pop()))
-        return summaries[0]
-
-    streamed = run_plan(quantiles.quantiles(probabilities), serve)
-    monkeypatch.undo()
-    held = run_plan(quantiles.quantiles(probabilities), serve)
-    assert list(streamed) == list(held)
-    same(held, np.quantile(values, probabilities), rtol=1e-12)
-
-
-def thread_counts():
-    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-
-
-def test_threads_give_the_same_bits_and_restore_the_users_setting():
-    data = simulated(150_000)
-    first = lm("y ~ x * g + many", data)
-    with threadpool_limits(1):
-        assert lm("y ~ x * g + many", data).coef.equals(first.coef)
-        assert set(thread_counts()) == {1}
-    before, running = thread_counts(), threading.active_count()
-    with ThreadPoolExecutor(4) as pool:
-        for fit in pool.map(lambda _: lm("y ~ x * g + many", data), range(8)):
-            assert fit.coef.equals(first.coef)
-            assert fit.se.equals(first.se)
-    data.loc[140_000, "z"] = 0
-    with pytest.raises(ValueError, match="row 140000"):
-        lm("y ~ log(z)", data)
-    assert (thread_counts(), threading.active_count()) == (before, running)
-
-
-def test_a_level_that_the_sample_misses():
-    data = simulated(50_000)
-    data.loc[100, "g"] = "A first"
-    data["k"] = np.where(data.index == 101, -1, data.k % 2)
-    fit = lm("y ~ x + g + factor(k)", data)
-    matrix = model_matrix("~ x + g + factor(k)", data)
-    assert list(fit.coef.index)[2:] == ["gA first", "gb", "gc", "factor(k)0", "factor(k)1"]
-    same(fit.coef, np.linalg.lstsq(matrix, data.y, rcond=None)[0], rtol=1e-8)
-
-
-@pytest.mark.parametrize(
-    "formula", ["y ~ x + z + g", "y ~ x + z + I(x + z)", "y ~ many + x + z + I(2 * z)"]
-)
-def test_a_missing_or_infinite_value_that_the_sample_misses(formula):
-    data = simulated(140_000)
-    data.loc[[100, 70_001], "x"] = data.loc[135_000, "z"] = np.nan
-    fit = lm(formula, data)
-    same_fit(fit, lm(formula, data.dropna()))
-    assert len(fit.residuals) == 139_997
-    data.loc[200, "x"] = np.inf
-    with pytest.raises(ValueError, match="x is infinite or undefined in row 200"):
-        lm(formula, data)

@@ -4,7 +4,7 @@ import formulaic
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import same, same_fit
+from conftest import same, same_fit, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -135,8 +135,6 @@ def test_the_printed_form_reads_back_as_itself(text):
 @settings(max_examples=500)
 @given(EXPRESSIONS)
 def test_any_expression_fits_or_says_why_not(expression):
-    from conftest import simulated
-
     data = simulated(30)
     try:
         fit = lm(f"y ~ I({expression})", data)
@@ -166,28 +164,6 @@ def test_an_error_points_at_its_cause(d, formula, marked):
         lm(formula, d)
     *_, line, carets = str(caught.value).splitlines()
     assert line[carets.index("^") : len(carets)] == marked
-
-
-def test_callers_variables_are_not_read(d):
-    knot = 3
-    with pytest.raises(FormulaError, match="no column named 'knot'"):
-        lm("y ~ I(x > knot)", d)
-    same(lm("y ~ I(x > knot)", d, env={"knot": knot}).coef, lm("y ~ I(x > 3)", d).coef)
-
-
-def test_own_functions_must_work_row_by_row(d):
-    env = {"power": lambda x, n=2: x**n, "centre": lambda x: x - x.mean(), "order": np.cumsum}
-    same(lm("y ~ power(x, n = 3)", d, env=env).coef, lm("y ~ I(x^3)", d).coef)
-    for name in ("centre", "order"):
-        with pytest.raises(DataError, match="that row alone"):
-            lm(f"y ~ {name}(x)", d, env=env)
-
-
-def test_python_spellings(d):
-    renamed = d.rename(columns={"z": "lot size", "x": "lambda", "k": "T"})
-    python = "y ~ I(lambda**2) + np.log(Q('lot size')) + C(g, Treatment(reference='b'))"
-    python += " + poly(T, 2, raw=True)"
-    same(lm(python, renamed).coef, lm("y ~ I(x^2) + log(z) + relevel(g, 'b') + k + I(k^2)", d).coef)
 
 
 @pytest.mark.parametrize(

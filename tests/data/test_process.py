@@ -3,10 +3,16 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from textwrap import dedent
 
 import pytest
+from conftest import simulated
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from regress import lm
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 
@@ -173,3 +179,24 @@ def test_a_dask_frame_before_and_after_a_fork():
         in_child(child)
         print("done")
     """)
+
+
+def thread_counts():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+
+def test_threads_give_the_same_bits_and_restore_the_users_setting():
+    data = simulated(150_000)
+    first = lm("y ~ x * g + many", data)
+    with threadpool_limits(1):
+        assert lm("y ~ x * g + many", data).coef.equals(first.coef)
+        assert set(thread_counts()) == {1}
+    before, running = thread_counts(), threading.active_count()
+    with ThreadPoolExecutor(4) as pool:
+        for fit in pool.map(lambda _: lm("y ~ x * g + many", data), range(8)):
+            assert fit.coef.equals(first.coef)
+            assert fit.se.equals(first.se)
+    data.loc[140_000, "z"] = 0
+    with pytest.raises(ValueError, match="row 140000"):
+        lm("y ~ log(z)", data)
+    assert (thread_counts(), threading.active_count()) == (before, running)

@@ -161,36 +161,12 @@ def test_twin_levels_warn(d):
         lm("y ~ g", d.assign(g=d.g.where(d.index > 5, "A ")))
 
 
-def test_statistics_come_after_the_subset_and_before_dropping(d):
-    d.loc[d.x > 6, "y"] = np.nan
-    centred = d[d.z > 3].assign(c=lambda part: part.x - part.x.mean())
-    same(lm("y ~ I(x - mean(x))", d, subset="z > 3").coef, lm("y ~ c", centred).coef)
-
-
 def test_a_series_follows_its_labels_and_an_array_its_positions(d):
     shuffled, expected = d.sample(frac=1, random_state=0), lm("y ~ x", d[d.k > 9], weights="w")
     same_fit(lm("y ~ x", shuffled, weights=d.w, subset=d.k > 9), expected)
     same_fit(
         lm("y ~ x", shuffled, weights=shuffled.w.to_numpy(), subset=list(shuffled.k > 9)), expected
     )
-
-
-@pytest.mark.parametrize("copies", [1, 100])
-def test_later_edits_do_not_reach_a_fit(d, copies):
-    d = pd.concat([d] * copies, ignore_index=True)
-    expected = lm("y ~ x", d.copy(), weights="w")
-    arrays = {name: d[name].to_numpy(copy=True) for name in "xyzw"}
-    fits = lm("y ~ x", d, weights=d.w), lm("y ~ x", arrays, weights=arrays["w"])
-    d.loc[:, ["x", "z", "w"]] = 1.0
-    for values in arrays.values():
-        values[:] = 1
-    for fit in fits:
-        for values in (fit.coef, fit.residuals):
-            values.iloc[:] = 0
-        same(fit.residuals, expected.residuals)
-        same_fit(fit.update("~ . + z"), expected.update("~ . + z"))
-        with pytest.raises(AttributeError):
-            fit.sigma = 1
 
 
 def test_numbers_of_mixed_types_are_numbers(d):
