@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-import pandas as pd
-
 from regress.data.arrow_schema import DatasetSchema, may_round, schemas_differ, with_types
-from regress.data.files import CHUNK_ROWS, LocalStream, reading
+from regress.data.stream import CHUNK_ROWS, Stream, TableWork, reading
 from regress.data.table import Table
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ class _Part(NamedTuple):
     filter: ds.Expression
 
 
-class ArrowStream(LocalStream):
+class ArrowStream(Stream):
     def __init__(self, dataset: ds.Dataset) -> None:
         super().__init__(dataset, dataset.schema.names)
 
@@ -34,7 +32,7 @@ class ArrowStream(LocalStream):
         yield from batches
 
     def map_lazily(
-        self, work: Callable[[Table], pd.DataFrame], names: list[str], keep_columns: bool = False
+        self, work: TableWork, names: list[str], keep_columns: bool = False
     ) -> pa.RecordBatchReader:
         import pyarrow as pa
 
@@ -87,7 +85,7 @@ def _parts_of(dataset: ds.Dataset) -> list[_Part] | None:
 
 
 def _scan_part(part: _Part, schema: pa.Schema, names: list[str]) -> Iterator[pa.RecordBatch]:
-    """Parquet goes a row group at a time, since a scan runs ahead and cannot be stopped."""
+    """Parquet is read a row group at a time, because a scan reads ahead and cannot be stopped."""
     import pyarrow as pa
     import pyarrow.dataset as ds
 

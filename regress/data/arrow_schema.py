@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from regress.data.extensions import pandas_type
 from regress.errors import DataError
 
 if TYPE_CHECKING:
@@ -29,7 +30,12 @@ class DatasetSchema:
             declared.get(name) != first_file.get(name)
             for name in {*declared, *first_file} - partition_names
         )
-        # The user's types stand, but one that merely repeats the first file's may be as_float64.
+        self.pandas_types = {
+            field.name: found
+            for field in dataset.schema
+            if field.name in names and (found := pandas_type(field))
+        }
+        # The user's types stand, but one that merely repeats the first file's may be widened.
         self.inferred = {
             name: declared[name] for name in names if declared[name] == first_file.get(name)
         }
@@ -41,6 +47,10 @@ class DatasetSchema:
         common = dict(self.inferred)
         for fragment in fragments:
             stored = _types(fragment.physical_schema)
+            for name in self.pandas_types.keys() & stored.keys():
+                if pandas_type(fragment.physical_schema.field(name)) != self.pandas_types[name]:
+                    raise DataError(f"the periods or intervals in {name!r} differ between files.")
+                stored[name] = common.get(name)  # Arrow may show one type under two names.
             partition_keys = ds.get_partition_keys(fragment.partition_expression)
             for name, so_far in common.items():
                 if name in partition_keys or stored.get(name) == so_far:

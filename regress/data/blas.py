@@ -19,7 +19,7 @@ _users_setting: list[int] = []
 
 
 def single_threaded() -> AbstractContextManager[int]:
-    """Gives the number of threads to run instead, which respects the user's own BLAS limit."""
+    """Keep BLAS to one thread. The context gives the number of threads that the job may start."""
     return _during("job")
 
 

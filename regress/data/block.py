@@ -1,7 +1,7 @@
 """A run of rows, and the interface of everything that yields them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -25,7 +25,10 @@ class Block:
     columns: dict[str, Column]
     size: int
     start: int  # The position of the first row among all the rows.
-    labels: Callable[[Array], Iterable[Any]]  # Positions in the block to the user's row labels.
+    labels: Callable[[Array], Iterable[Hashable]]  # Gives the user's labels for some positions.
+
+    def with_columns(self, columns: dict[str, Column]) -> "Block":
+        return Block(self.columns | columns, self.size, self.start, self.labels)
 
     def take(self, rows: Array) -> "Block":
         columns = {name: column[rows] for name, column in self.columns.items()}
@@ -43,7 +46,7 @@ class Block:
 
 
 class Rows(ABC):
-    """Rows in memory, in a stream or on a cluster. Every method leaves `self` unchanged."""
+    """Rows in memory or in a stream. Every method leaves `self` unchanged."""
 
     names: Sequence[str]
     data: Any  # The user's own object.
@@ -62,7 +65,7 @@ class Rows(ABC):
     @property
     @abstractmethod
     def selected(self) -> list[str]:
-        pass
+        """The user's columns that the blocks hold."""
 
     @abstractmethod
     def select(self, names: Iterable[str]) -> Self:
@@ -74,7 +77,7 @@ class Rows(ABC):
 
     @abstractmethod
     def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
-        pass
+        """The same rows, with one more column that is computed from each block."""
 
     @abstractmethod
     def numbered(self) -> tuple[Self, int]:
@@ -92,19 +95,24 @@ class Rows(ABC):
         return self.numbered()[1]
 
     def using_cores(self) -> AbstractContextManager[object]:
-        """Around a whole job, so that BLAS's threads stay asleep between its passes."""
+        """A context for a job of several passes, which keeps BLAS to one thread between them."""
         return blas.single_threaded()
 
     def size_hint(self) -> float:
-        """An upper bound on the number of rows that takes no reading."""
+        """An upper bound on the number of rows that is known without reading them."""
         return float("inf")
+
+    def _with(self, **changes: object) -> Self:
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
 
 
 def block_rows(width: int) -> int:
-    """Enough rows to dwarf Python's overhead, few enough for the cache.
+    """The rows in a block: enough to outweigh Python's overhead, and few enough for the cache.
 
     This depends on nothing about the machine, so every machine adds up the same blocks.
     """
-    # With dozens of columns the overhead, which is for each column, outweighs the cache.
+    # The overhead is paid for each column, so wide blocks are allowed to outgrow the cache.
     rows = max(2**20 // max(width, 1), min(5 * 2**20 // max(width, 1), 2**15))
     return min(max(rows // 1024 * 1024, 2048), 2**16)

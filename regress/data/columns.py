@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from regress.arrays import Array
 from regress.errors import DataError
@@ -15,6 +16,13 @@ from regress.numerals import format_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _LARGEST_EXACT_INTEGER = 2.0**53
+
+# Only "text" is checked for being numbers in disguise, because the user declared the others.
+FactorKind = Literal["text", "logical", "factor", "ordered"]
+# Blocks may hold different levels, so a factor carries the rule that will order them all in the
+# end. "used" is the given order without the levels that no row has. "extended" is the given order
+# followed by levels that have no place in it.
+LevelOrder = Literal["given", "used", "extended", "alphabetical", "numeric"]
 
 
 class Integers(np.ndarray[Any, Any]):
@@ -62,12 +70,9 @@ class Factor:
 
     codes: Array
     levels: tuple[str, ...]
-    # Only "text" is checked for being numbers in disguise: the others were declared by the user.
-    kind: Literal["text", "logical", "factor", "ordered"]
-    # Blocks may hold different levels, so their order is settled when they are merged.
-    # "used" is the given order less the levels that no row has; "extended" has unknown ones last.
-    order: Literal["given", "used", "extended", "alphabetical", "numeric"] = "given"
-    contrast: Any = None
+    kind: FactorKind
+    order: LevelOrder = "given"
+    contrast: Any = None  # A formula may choose a `Contrast`, which this layer only carries along.
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -78,11 +83,14 @@ class Factor:
     def copy(self) -> "Factor":
         return Factor(self.codes.copy(), self.levels, self.kind, self.order, self.contrast)
 
-    def per_row(self, per_level: Sequence[Any] | Array, missing: Any, dtype: Any) -> Array:
+    def per_row(
+        self, per_level: Sequence[object] | Array, missing: object, dtype: DTypeLike
+    ) -> Array:
         """Spread one value for each level over the rows."""
         return np.array([*per_level, missing], dtype=dtype).take(self.codes)
 
     def codes_in(self, positions: dict[str, int], unknown: int) -> Array:
+        """The rows' codes under another numbering, in which absent levels get `unknown`."""
         codes = [
             positions[level] if level in positions else positions.get(_respelt(level), unknown)
             for level in self.levels
@@ -116,7 +124,7 @@ class Factor:
 Column = Array | Factor
 
 
-def code_type(levels: int) -> Any:
+def code_type(levels: int) -> DTypeLike:
     return np.int8 if levels < 127 else np.int16 if levels < 32_767 else np.int32
 
 
@@ -134,18 +142,18 @@ def is_missing(column: Column) -> Array:
     return missing
 
 
-def factor_of(codes: Array, values: Sequence[Any], kind: Any, order: Any = "given") -> Factor:
+def factor_of(
+    codes: Array, values: Sequence[object], kind: FactorKind, order: LevelOrder = "given"
+) -> Factor:
     """A factor whose levels are the labels of `values`; values with equal labels merge."""
     names = tuple([value if type(value) is str else label_of(value) for value in values])
     factor = Factor(codes.astype(code_type(len(names)), copy=False), names, kind, order)
-    return (
-        factor
-        if len(set(names)) == len(names)
-        else replace(factor.with_levels_first(()), order=order)
-    )
+    if len(set(names)) < len(names):
+        return replace(factor.with_levels_first(()), order=order)
+    return factor
 
 
-def label_of(value: Any) -> str:
+def label_of(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return LOGICAL_LEVELS[bool(value)]
     if isinstance(value, float | np.floating):
@@ -156,7 +164,7 @@ def label_of(value: Any) -> str:
 
 
 def _respelt(level: str) -> str:
-    """The label that a round number has in the other storage: 100000 for 1e+05, and back."""
+    """R labels an integer 100000 and the same float 1e+05. This turns each into the other."""
     if re.fullmatch(r"-?[1-9][0-9.]*e\+(0[0-9]|1[0-4])", level):
         return f"{float(level):.0f}"
     return label_of(float(level)) if re.fullmatch(r"-?[1-9][0-9]*000", level) else level

@@ -1,57 +1,70 @@
 """A Dask frame: workers summarise the partitions, and only summaries reach the client."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from regress.data import blas
-from regress.data.files import reading
-from regress.data.stream import ChunkSummary, Stream
-from regress.data.table import Table, column_labels
+from regress.data.frames import column_labels
+from regress.data.passes import Result
+from regress.data.stream import ChunkWork, Stream, TableWork, reading
+from regress.data.table import Table
 from regress.data.threads import ThreadPool, progress
 
-_FAN_IN = 8
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    from dask.delayed import Delayed
+    from distributed import Client
+
+_MERGED_AT_ONCE = 8
 
 
 class DaskStream(Stream):
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: dd.DataFrame) -> None:
         super().__init__(frame, column_labels(frame))
 
+    def chunks(self) -> Generator[Delayed]:
+        # Dask's full optimiser joins more files into a partition the fewer columns are read, which
+        # would move rows between passes and mix the files' levels. `simplify` only skips columns.
+        with _reading():
+            partitions = self._needed_columns().simplify().to_delayed(optimize_graph=False)
+        yield from partitions
+
     def fold_chunks(
-        self, read: Callable[[int, Any], ChunkSummary], merge: Callable[..., ChunkSummary]
-    ) -> Any:
+        self, work: ChunkWork[Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
         import dask
 
-        self._glanced = None
-        level = [_task(read)(number, part) for number, part in enumerate(self._partitions())]
-        ticks = [_task(bool)(leaf) for leaf in level]
-        while len(level) > 1:
-            groups = [level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN)]
-            level = [dask.delayed(partial(reduce, merge))(group) for group in groups]
-        return _compute(level[0], ticks)
+        tasks = [_task(work)(number, part) for number, part in enumerate(self.chunks())]
+        # The progress bar waits for these tiny results, so that the summaries stay on the workers.
+        ticks = [_task(bool)(task) for task in tasks]
+        while len(tasks) > 1:
+            starts = range(0, len(tasks), _MERGED_AT_ONCE)
+            merge_several = dask.delayed(partial(reduce, merge))
+            tasks = [merge_several(tasks[at : at + _MERGED_AT_ONCE]) for at in starts]
+        merged: Result = _compute(tasks[0], ticks)
+        return merged
 
-    def first_answer(self, look: Callable[[int, Any], tuple[bool, Any]]) -> Any:
-        for number, part in enumerate(self._partitions()):
-            if not self._glanced or self._glanced[:2] != (self.needed, number):
-                # It stays on its worker for the next glance.
-                with _reading(), _thread_pool() as pool:
-                    self._glanced = self.needed, number, part.persist(scheduler=pool)
-            content, answer = _compute(_task(look)(number, self._glanced[2]), [])
-            if content:
-                break
-        return answer
+    def on_chunk(
+        self, work: ChunkWork[Result], number: int, chunk: Delayed
+    ) -> tuple[Result, Delayed]:
+        with _reading(), _thread_pool() as pool:
+            on_worker = chunk.persist(scheduler=pool)
+        return _compute(_task(work)(number, on_worker)), on_worker
 
     def map_lazily(
-        self, work: Callable[[Table], pd.DataFrame], names: list[str], keep_columns: bool = False
-    ) -> Any:
+        self, work: TableWork, names: list[str], keep_columns: bool = False
+    ) -> dd.DataFrame | dd.Series:
         from dask.dataframe.utils import make_meta
 
-        source = self.data if keep_columns else self._selected()
+        source = self.data if keep_columns else self._needed_columns()
         replaced = [label for label in source.columns if not keep_columns or str(label) in names]
 
         def attach(part: pd.DataFrame, numbers: pd.DataFrame) -> pd.DataFrame:
@@ -63,18 +76,9 @@ class DaskStream(Stream):
         result = source.map_partitions(lambda part: attach(part, work(Table(part))), meta=meta)
         return result if keep_columns or len(names) > 1 else result[names[0]]
 
-    def _selected(self) -> Any:
+    def _needed_columns(self) -> dd.DataFrame:
         labels = dict(zip(self.names, self.data.columns))
         return self.data[[labels[name] for name in self.needed]]
-
-    def _partitions(self) -> list[Any]:
-        with _reading():
-            return list(self._selected().to_delayed())
-
-    def numbered(self) -> tuple[Any, int]:
-        # Dask joins more files into a partition the fewer columns are read, so partitions keep
-        # their rows from pass to pass only if the same columns are read each time.
-        return Stream.numbered(self._with(staged=self.needed))
 
 
 def _reading() -> AbstractContextManager[None]:
@@ -83,13 +87,13 @@ def _reading() -> AbstractContextManager[None]:
     return reading(OSError, KeyError, pa.ArrowException)
 
 
-def _task(function: Callable[..., Any]) -> Any:
+def _task(function: Callable[..., object]) -> Delayed:
     import dask
 
     return dask.delayed(function, name=None, pure=False, traverse=False)
 
 
-def _compute(root: Any, ticks: list[Any]) -> Any:
+def _compute(root: Delayed, ticks: Sequence[Delayed] = ()) -> Any:
     """Compute on the user's client if there is one, with a bar that counts `ticks`."""
     import dask
     from dask.callbacks import Callback
@@ -98,7 +102,7 @@ def _compute(root: Any, ticks: list[Any]) -> Any:
     with progress(len(ticks), "partition") as bar, _reading():
         if client is None:
 
-            def count(key: Any, result: Any, *_: Any) -> None:
+            def count(key: object, *_: object) -> None:
                 bar.update(key in keys)
 
             keys = {tick.key for tick in ticks}
@@ -117,7 +121,7 @@ def _compute(root: Any, ticks: list[Any]) -> Any:
             client.cancel(futures)
 
 
-def _client() -> Any:
+def _client() -> Client | None:
     """The `Client` that Dask would compute on, or None."""
     import dask
 

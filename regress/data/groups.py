@@ -1,4 +1,4 @@
-"""Sums by group, for any number of groups, which merge over blocks."""
+"""Sums over the user's groups or clusters, which merge over blocks however many there are."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from regress.errors import DataError
 
 
 def keys_of(column: Column) -> Array:
-    """64 bits for each row, equal for equal values in any block."""
+    """A 64-bit key for each row. Unlike a factor's codes, it means the same in every block."""
     if isinstance(column, Factor):
         hashes = pd.util.hash_array(np.array(column.levels, dtype=object), categorize=False)
         return column.per_row(hashes, 0, np.uint64)

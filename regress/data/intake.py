@@ -1,24 +1,30 @@
-"""One column of pandas, polars, Arrow, NumPy or plain Python values to numbers or a factor.
+"""Reading one column of pandas, polars, Arrow, NumPy or Python values as numbers or a factor.
 
-Numbers come out in their own storage type and are as_float64 a block at a time, so that a large
-frame is never copied whole.
+Numbers keep the type that they are stored in. `as_float64` converts them later, a block at a time,
+so that a large frame is never copied whole.
 """
 
+from __future__ import annotations
+
 import re
+from collections.abc import Hashable
 from datetime import tzinfo
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from regress.arrays import Array
+from regress.data import extensions
 from regress.data.columns import (
     Column,
     Durations,
     Factor,
+    FactorKind,
     Integers,
+    LevelOrder,
     code_type,
     factor_of,
     in_zone,
@@ -26,6 +32,10 @@ from regress.data.columns import (
 )
 from regress.data.levels import joined
 from regress.errors import DataError
+
+if TYPE_CHECKING:
+    import polars as pl
+    import pyarrow as pa
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
 
@@ -57,9 +67,9 @@ def read_column(name: str, values: Any) -> Column:
         ) from error
 
 
-def labels_of(index: "pd.Index[Any]") -> list[Any]:
+def labels_of(index: pd.Index[Any]) -> list[Hashable]:
     stored = index.array
-    if isinstance(stored, pd.arrays.ArrowStringArray):  # Several times quicker than `tolist`.
+    if isinstance(stored, pd.arrays.ArrowStringArray):  # This is much quicker than `tolist`.
         return list(stored.__arrow_array__().to_pylist())
     return index.tolist()
 
@@ -88,7 +98,7 @@ def _from_numpy(values: Array) -> Column:
         raise TypeError(f"it has shape {values.shape}")
     if isinstance(values, np.ma.MaskedArray):
         return _from_list(values.tolist())
-    values = np.asarray(values)  # A memory map, for one, is a subclass.
+    values = np.asarray(values)  # Subclasses, such as a memory map, would be taken for ours.
     if values.dtype.kind in "fiuMm":
         return values
     if values.dtype.kind == "b":
@@ -96,12 +106,12 @@ def _from_numpy(values: Array) -> Column:
     return _from_objects(values.astype(object, copy=False))
 
 
-def _from_list(values: list[Any]) -> Column:
-    if len(values) == 1:  # One row at a time is how a service predicts.
-        if type(values[0]) in (float, int):
-            return np.array(values, dtype=float).view(
-                Integers if type(values[0]) is int else np.ndarray
-            )
+def _from_list(values: list[object]) -> Column:
+    if len(values) == 1:  # A service predicts one row at a time, so that case has a shortcut.
+        if type(values[0]) is float:
+            return np.array(values)
+        if type(values[0]) is int:
+            return np.array(values, dtype=float).view(Integers)
         if type(values[0]) is str:
             return Factor(np.zeros(1, np.int8), (values[0],), "text", "alphabetical")
     return _from_objects(np.fromiter(values, dtype=object, count=len(values)))
@@ -113,7 +123,7 @@ def _from_objects(values: Array) -> Column:
         codes, distinct = pd.factorize(values)
         is_number = kind != "string" and all(isinstance(v, Number | np.bool_) for v in distinct)
         if is_number and pd.api.types.infer_dtype(values[codes >= 0]) != "boolean":
-            # Of several types, such as decimals with an integer zero among them.
+            # These are numbers of several types, such as decimals with an integer zero among them.
             return np.append(distinct.astype(np.float64), np.nan)[codes]
         # A missing-value marker of another type, such as NaN among dates, also reads as mixed.
         if kind == "string" or pd.api.types.infer_dtype(distinct) == kind:
@@ -152,7 +162,7 @@ def _zoned(moments: Array, zone: str | None) -> Array:
 
 def _from_pandas(values: Any) -> Column:
     if isinstance(values, pd.Categorical):
-        kind = "ordered" if values.ordered else "factor"
+        kind: FactorKind = "ordered" if values.ordered else "factor"
         return factor_of(values.codes, labels_of(values.categories), kind)
     if isinstance(values, pd.arrays.ArrowExtensionArray):
         return _from_arrow(values.__arrow_array__())
@@ -168,11 +178,13 @@ def _from_pandas(values: Any) -> Column:
     return _from_numpy(np.asarray(values))
 
 
-def _from_arrow(values: Any) -> Column:
+def _from_arrow(values: pa.Array | pa.ChunkedArray) -> Column:
     import pyarrow as pa
 
+    if isinstance(restored := extensions.from_arrow(values), ExtensionArray):
+        return _from_pandas(restored)
     if pa.types.is_dictionary(values.type):
-        kind = "ordered" if values.type.ordered else "factor"
+        kind: FactorKind = "ordered" if values.type.ordered else "factor"
         chunks = getattr(values, "chunks", [values]) or [pa.array([], values.type)]
         return joined([_from_dictionary(chunk, kind, "given") for chunk in chunks])
     if "string" in str(values.type) and not pa.types.is_nested(values.type):
@@ -191,10 +203,11 @@ def _from_arrow(values: Any) -> Column:
     )
 
 
-def _from_dictionary(values: Any, kind: str, order: str) -> Factor:
+def _from_dictionary(values: pa.DictionaryArray, kind: FactorKind, order: LevelOrder) -> Factor:
     import pyarrow as pa
 
-    indices, levels = values.indices, values.dictionary.to_pylist()
+    indices, dictionary = values.indices, extensions.from_arrow(values.dictionary)
+    levels = list(dictionary) if isinstance(dictionary, ExtensionArray) else dictionary.tolist()
     codes = (indices.cast(pa.int32()).fill_null(-1) if indices.null_count else indices).to_numpy()
     if values.dictionary.null_count or pa.types.is_floating(values.dictionary.type):
         is_level = ~pd.isna(np.array(levels, dtype=object))
@@ -203,18 +216,19 @@ def _from_dictionary(values: Any, kind: str, order: str) -> Factor:
     return factor_of(codes, levels, kind, order)
 
 
-def _from_polars(values: Any) -> Column:
+def _from_polars(values: pl.Series) -> Column:
     import polars as pl
 
+    if isinstance(restored := extensions.from_polars(values), ExtensionArray):
+        return _from_pandas(restored)
     if values.dtype == pl.String:
         names = values.drop_nulls().unique().sort()
-        return factor_of(
-            _physical(values.cast(pl.Enum(names))), names.to_list(), "text", "alphabetical"
-        )
+        codes = _physical(values.cast(pl.Enum(names)))
+        return factor_of(codes, names.to_list(), "text", "alphabetical")
     if values.dtype == pl.Enum:
         return factor_of(_physical(values), values.dtype.categories.to_list(), "factor")
     if values.dtype == pl.Categorical:
-        # Its codes belong to the whole program, so they give its levels no order.
+        # All of a program's categoricals share one set of codes, so these imply no order.
         used = values.unique().drop_nulls().sort()
         places = np.full(int(_physical(used).max(initial=0)) + 2, -1, code_type(len(used)))
         places[_physical(used)] = np.arange(len(used))
@@ -224,7 +238,7 @@ def _from_polars(values: Any) -> Column:
     return _nullable(stored, values.dtype.is_integer(), getattr(values.dtype, "time_zone", None))
 
 
-def _physical(values: Any) -> Array:
+def _physical(values: pl.Series) -> Array:
     codes = values.to_physical()
     return np.asarray((codes.cast(int).fill_null(-1) if values.null_count() else codes).to_numpy())
 

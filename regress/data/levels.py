@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ _PLAIN_LETTERS = str.maketrans(
 _NO_ROWS = np.arange(0)
 
 
-def alphabetical(text: str) -> tuple[Any, ...]:
+def alphabetical(text: str) -> tuple[list[int], list[int], list[bool], str]:
     """A sort key: letters decide first, then accents, then case (`a A b B e é f`)."""
     letters: list[int] = []
     accents: list[int] = []
@@ -87,16 +87,17 @@ def joined(factors: Sequence[Factor]) -> Factor:
 class LevelCounts(NamedTuple):
     """How many rows, and how much weight, each level has."""
 
-    factor: Factor  # Without its rows: the levels, and how to order and code them.
+    factor: Factor  # It has no rows, and is kept for its levels, their order and its contrast.
     counts: Array
     weights: Array
-    # Once blocks have declared different levels, those that any of them lists side by side.
+    # If blocks declare different levels, these are the neighbours in any of their lists.
     pairs: frozenset[tuple[str, str]] | None = None
 
     @staticmethod
     def of(factor: Factor, weights: Array | None = None) -> "LevelCounts":
         codes, count = factor.codes, len(factor.levels)
-        if count <= 8 and len(codes) > 512 * count:  # Comparing bytes beats bincount's widening.
+        # For a few levels, comparing bytes is quicker than bincount, which needs wide integers.
+        if count <= 8 and len(codes) > 512 * count:
             counts = np.array([np.count_nonzero(codes == code) for code in range(count)], np.intp)
         else:
             counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=count + 1)[1:]
@@ -111,19 +112,14 @@ class LevelCounts(NamedTuple):
             return LevelCounts(self.factor, counts, weights, self.pairs)
         if not (self.factor.levels and other.factor.levels):
             return self if self.factor.levels else other
-        factor = replace(
-            self.factor, levels=tuple(dict.fromkeys(self.factor.levels + other.factor.levels))
-        )
-        at = pd.Index(factor.levels, dtype=object).get_indexer(
-            pd.Index(other.factor.levels, dtype=object)
-        )
-        padding = (0, len(factor.levels) - len(self.counts))
+        levels = tuple(dict.fromkeys(self.factor.levels + other.factor.levels))
+        at = pd.Index(levels, dtype=object).get_indexer(pd.Index(other.factor.levels, dtype=object))
+        padding = (0, len(levels) - len(self.counts))
         counts, weights = np.pad(self.counts, padding), np.pad(self.weights.astype(float), padding)
         counts[at] += other.counts
         weights[at] += other.weights
-        return LevelCounts(
-            factor, counts, weights, self._declared_pairs() | other._declared_pairs()
-        )
+        pairs = self._declared_pairs() | other._declared_pairs()
+        return LevelCounts(replace(self.factor, levels=levels), counts, weights, pairs)
 
     def _declared_pairs(self) -> frozenset[tuple[str, str]]:
         if self.factor.order in ("alphabetical", "numeric"):
@@ -131,7 +127,7 @@ class LevelCounts(NamedTuple):
         return frozenset(pairwise(self.factor.levels)) if self.pairs is None else self.pairs
 
     def in_order(self, unused: bool = False) -> list[int]:
-        """The positions of the levels that occur, or with `unused` of all declared, in order."""
+        """The positions of the levels in R's order. `unused` keeps declared levels without rows."""
         levels, order = self.factor.levels, self.factor.order
         keep_all = unused and order == "given"
         used = [at for at, count in enumerate(self.counts.tolist()) if count or keep_all]
@@ -141,8 +137,9 @@ class LevelCounts(NamedTuple):
             merged = merged_order(levels, self.pairs, self.factor.kind == "ordered")
             ranks = {name: rank for rank, name in enumerate(merged)}
             return sorted(used, key=lambda at: ranks[levels[at]])
-        key: Any = float if order == "numeric" else alphabetical
-        return sorted(used, key=lambda at: key(levels[at]))
+        if order == "numeric":
+            return sorted(used, key=lambda at: float(levels[at]))
+        return sorted(used, key=lambda at: alphabetical(levels[at]))
 
     def names(self, unused: bool = False) -> list[str]:
         return [self.factor.levels[at] for at in self.in_order(unused)]

@@ -1,7 +1,7 @@
-"""Dealing rows into parts: training, validation and test, or the folds of a cross-validation.
+"""Assigning rows to parts: training, validation and test, or the folds of a cross-validation.
 
-A row's part depends only on the seed, its position and the number of rows, so a frame in memory,
-a stream and a cluster of any size agree.
+A row's part depends only on the seed, its position and the number of rows. So it is the same in
+memory and in a stream, whatever the number of files and workers.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _RUN = 2**16
 def assign_parts(
     rows: Rows, sizes: Sequence[float], seed: int, shuffle: bool = True, groups: Any = None
 ) -> tuple[Rows, int]:
-    """The rows with a part each, in these proportions, and how many rows there are."""
+    """The rows with a column of parts in these proportions, and the number of rows."""
     shares = np.cumsum(sizes, dtype=np.float64) / sum(sizes)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
@@ -39,7 +39,7 @@ def assign_parts(
 
 
 def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, int, int]:
-    """The rows with a fold each, how many rows and how many folds."""
+    """The rows with a column of folds, the number of rows, and the number of folds."""
     if isinstance(folds, int | np.integer):
         if folds < 2:
             raise ValueError(f"folds must be at least 2; got {folds!r}.")
@@ -58,7 +58,7 @@ def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple
 
 
 def number_rows(rows: Rows) -> tuple[Rows, int]:
-    """Each row in a part of its own."""
+    """Put each row in a part of its own, as leave-one-out needs, and count the rows."""
     rows, count = rows.numbered()
     return rows.with_column(PART, _positions), count
 
@@ -76,22 +76,24 @@ def _positions(block: Block) -> Array:
 
 
 def _by_position(ends: Array, seed: int | None, block: Block) -> Array:
+    """The part of each row. Without a seed, part k is the rows up to position `ends[k]`."""
     if seed is None or not block.size:
         return np.searchsorted(ends, _positions(block), side="right").astype(code_type(len(ends)))
-    # Ranks are dealt round the runs like cards, and each run is shuffled by itself. So the parts
-    # have their exact sizes, yet no block needs more than the runs that it touches.
+    # Shuffling all the rows would need memory for them all. Instead the rows are cut into runs,
+    # and run r gets every `runs`-th entry of the unshuffled parts, starting from entry r. Each run
+    # is then shuffled by itself, so the parts keep their exact sizes.
     count = int(ends[-1])
     runs = -(-count // _RUN)
     shortest, longer = divmod(count, runs)
     starts = np.arange(runs + 1) * shortest + np.minimum(np.arange(runs + 1), longer)
     first, last = np.searchsorted(starts, [block.start, block.start + block.size - 1], "right") - 1
-    dealt = []
+    shuffled = []
     for run in range(first, last + 1):
         sizes = np.diff(-(-(ends - run) // runs), prepend=0)
         parts = np.repeat(np.arange(len(ends)), sizes)
-        dealt.append(np.random.default_rng([seed, run]).permutation(parts))
+        shuffled.append(np.random.default_rng([seed, run]).permutation(parts))
     skipped = block.start - starts[first]
-    return np.concatenate(dealt)[skipped : skipped + block.size].astype(code_type(len(ends)))
+    return np.concatenate(shuffled)[skipped : skipped + block.size].astype(code_type(len(ends)))
 
 
 def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> tuple[Rows, int]:
@@ -101,6 +103,7 @@ def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> 
         raise DataError(f"{count} groups are too few for {parts} parts.")
     order = np.arange(count) if seed is None else np.random.default_rng(seed).permutation(count)
     sizes = found.sums[0, order]
+    # A group goes to the part in which its middle row would fall.
     ends = np.searchsorted(np.cumsum(sizes) - sizes / 2, shares * sizes.sum())
     # However uneven the groups, each part gets at least one.
     least = np.arange(1, parts + 1)
@@ -122,10 +125,10 @@ def _find_groups(argument: str, rows: Rows, given: Any) -> tuple[Rows, str, Grou
 
 def _by_group(argument: str, rows: Rows, name: str, found: GroupSums, parts: Array) -> Rows:
     index = pd.Index(found.keys)
-    index.get_indexer(index[:1])  # Builds its hash table, which threads must not race to do.
+    index.get_indexer(index[:1])  # This builds the hash table before threads can race to do so.
     parts = parts.astype(code_type(int(parts.max())))
     return rows.with_column(PART, partial(_look_up, argument, name, index, parts))
 
 
-def _look_up(argument: str, name: str, index: Any, parts: Array, block: Block) -> Array:
+def _look_up(argument: str, name: str, index: "pd.Index[int]", parts: Array, block: Block) -> Array:
     return np.asarray(parts[index.get_indexer(group_keys(argument, block.columns[name], block))])

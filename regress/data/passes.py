@@ -15,8 +15,8 @@ Result = TypeVar("Result")
 
 class Pass(NamedTuple):
     summarise: Callable[[Any], Any]
-    # Must leave its arguments unchanged: Dask may merge a summary again after losing a worker.
-    # None marks a glance, which sees one small sample of the rows and so has nothing to merge.
+    # A merge must not change its arguments, since Dask may repeat it after losing a worker.
+    # A pass without one sees only a small sample of the rows, as a single block.
     merge: Callable[[Any, Any], Any] | None
     width: int = 1  # How many columns the work holds at once, which sets the size of the blocks.
 
@@ -33,7 +33,7 @@ def ask(
 
 
 def on_sample(summarise: Callable[[Any], Result]) -> Plan[Result]:
-    """The plan of a look at a sample. What it sees may steer the work, never the answer."""
+    """The plan that summarises a sample. The result may steer the work, but never the answer."""
     summary: Result = yield Pass(summarise, None)
     return summary
 
@@ -49,7 +49,7 @@ def run_plan(plan: Plan[Result], serve: Callable[[Pass], Any]) -> Result:
         summary = serve(request)
 
 
-def on_only(block: Any, plan: Plan[Result]) -> Plan[Result]:
+def on_only(block: object, plan: Plan[Result]) -> Plan[Result]:
     """Finish a plan on a single block that is already at hand, asking for no pass."""
     yield from ()
     return run_plan(plan, lambda request: request.summarise(block))
@@ -57,7 +57,6 @@ def on_only(block: Any, plan: Plan[Result]) -> Plan[Result]:
 
 def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
     """Let a plan that is written for `prepare(block)` run on blocks."""
-
     summary = None
     while True:
         try:
@@ -86,19 +85,21 @@ def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:
                 waiting.pop(key, None)
         if not waiting:
             return {key: results[key] for key in plans}
-        # Glances go first, so that the plans which start with one catch up with the others.
-        glances = {key: request for key, request in waiting.items() if request.merge is None}
-        batch = glances or dict(waiting)
-        merge = None if glances else partial(_merge_each, batch)
+        # Samples go first, so that the plans which start with one can share the next full pass.
+        on_samples = {key: request for key, request in waiting.items() if request.merge is None}
+        batch = on_samples or dict(waiting)
+        merge = None if on_samples else partial(_merge_each, batch)
         width = max([request.width for request in batch.values()])
         summaries = yield Pass(partial(_summarise_each, batch), merge, width)
 
 
-def _compose(prepare: Callable[[Any], Any], summarise: Callable[[Any], Any], block: Any) -> Any:
+def _compose(
+    prepare: Callable[[Any], Any], summarise: Callable[[Any], Result], block: object
+) -> Result:
     return summarise(prepare(block))
 
 
-def _summarise_each(batch: dict[Key, Pass], block: Any) -> dict[Key, Any]:
+def _summarise_each(batch: dict[Key, Pass], block: object) -> dict[Key, Any]:
     return {key: request.summarise(block) for key, request in batch.items()}
 
 

@@ -1,19 +1,22 @@
 """A polars LazyFrame, run by polars' streaming engine."""
 
-from collections.abc import Callable, Generator
-from typing import Any
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Generator
+from typing import TYPE_CHECKING
 
-from regress.data.files import CHUNK_ROWS, LocalStream, reading
+from regress.data.stream import CHUNK_ROWS, Stream, TableWork, reading
 from regress.data.table import Table
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # Older releases end a stream at a bad file without an error, which would fit part of the data.
 _OLDEST_POLARS = (1, 37)
 
 
-class PolarsStream(LocalStream):
-    def __init__(self, frame: Any) -> None:
+class PolarsStream(Stream):
+    def __init__(self, frame: pl.LazyFrame) -> None:
         import polars as pl
 
         if tuple(map(int, pl.__version__.split(".")[:2])) < _OLDEST_POLARS:
@@ -25,24 +28,24 @@ class PolarsStream(LocalStream):
         with reading(pl.exceptions.PolarsError, OSError):
             super().__init__(frame, frame.collect_schema().names())
 
-    def chunks(self) -> Generator[Any]:
+    def chunks(self) -> Generator[pl.DataFrame]:
         import polars as pl
 
-        selected = self._selected()
+        selected = self._needed_columns()
         with reading(pl.exceptions.PolarsError, OSError):
             yield pl.DataFrame(schema=selected.collect_schema())
             yield from selected.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=True)
 
     def map_lazily(
-        self, work: Callable[[Table], pd.DataFrame], names: list[str], keep_columns: bool = False
-    ) -> Any:
+        self, work: TableWork, names: list[str], keep_columns: bool = False
+    ) -> pl.LazyFrame:
         import polars as pl
 
-        source = self.data if keep_columns else self._selected()
+        source = self.data if keep_columns else self._needed_columns()
         types = source.collect_schema() if keep_columns else {}
         kept = {name: dtype for name, dtype in types.items() if name not in names}
 
-        def attach(chunk: Any) -> Any:
+        def attach(chunk: pl.DataFrame) -> pl.DataFrame:
             result = work(Table(chunk))
             numbers = [pl.Series(n, result[n].to_numpy(float), nan_to_null=True) for n in names]
             return pl.DataFrame([*map(chunk.get_column, kept), *numbers])
@@ -57,7 +60,7 @@ class PolarsStream(LocalStream):
             streamable=True,
         )
 
-    def _selected(self) -> Any:
+    def _needed_columns(self) -> pl.LazyFrame:
         import polars as pl
 
         return self.data.select(pl.selectors.by_name(self.needed))

@@ -1,7 +1,8 @@
 """Exact quantiles of more numbers than fit in memory.
 
-A few million numbers are simply collected and sorted. Of more, each pass narrows down sixteen more bits of each wanted number, until few enough candidates are
-left to collect and sort.
+Up to a few million numbers are simply collected and sorted. If there are more, each pass counts
+them by the next sixteen of their bits. That narrows down where each wanted number lies, until few
+enough candidates are left to collect and sort.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ MAX_COLLECTED = 2**21
 
 
 class _Histogram(NamedTuple):
-    bins: Array
+    bins: Array  # Only the bins that hold numbers are listed.
     counts: Array
     lowest: float
     highest: float
@@ -81,6 +82,7 @@ def _narrow(prefix: int, known: int, seen: _Histogram, ranks: set[int]) -> Plan[
 
 
 def _select(prefix: int, known: int, ranks: set[int], is_few: bool) -> Plan[dict[int, float]]:
+    """The same as `_narrow`, for numbers that have not been counted yet."""
     if known == 64:
         key = np.uint64(prefix)
         return dict.fromkeys(ranks, float((key ^ _SIGN if key & _SIGN else ~key).view(np.float64)))

@@ -1,53 +1,90 @@
-"""Noticing that the memory behind a fit's rows has been overwritten.
+"""Keeping a fit's rows safe from what the user does to the data afterwards.
 
-A frame can be built on a NumPy array that the user still holds, and nothing tells such a frame from
-any other. Copying a large one would take longer than the fit, so its columns are hashed instead,
-a block at a time as the fit first reads them.
+Edits made through a frame are kept out by holding a shallow copy of it. But a frame can also be
+built on a NumPy array that the user still holds and overwrites. So the columns of a small frame are
+copied when they are first read. Copying a large frame would take longer than the fit, so its
+columns are hashed instead, and a later change is refused.
 """
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+import pandas as pd
 from xxhash import xxh3_64_intdigest
 
 from regress.arrays import Array
 from regress.data.columns import Column, Factor
+from regress.data.frames import Frame
 from regress.data.threads import map_in_threads
 from regress.errors import DataError
 
-
-class Fingerprints:
-    def __init__(self) -> None:
-        self._names: set[str] = set()
-        self._blocks: list[tuple[dict[str, Array], slice, list[int]]] = []
-
-    def claim(self, columns: Mapping[str, Column]) -> dict[str, Array]:
-        """The arrays of the columns that are new, which the caller must now `record` in full."""
-        arrays = {
-            name: column.codes if isinstance(column, Factor) else column
-            for name, column in columns.items()
-            if name not in self._names
-        }
-        self._names.update(arrays)
-        return arrays
-
-    def record(self, arrays: dict[str, Array], rows: slice) -> None:
-        self._blocks.append((arrays, rows, _hashes(arrays, rows)))
-
-    def check(self) -> None:
-        blocks = list(self._blocks)
-        found = map_in_threads(lambda block: _hashes(*block[:2]), blocks) if blocks else []
-        for (arrays, _, recorded), hashes in zip(blocks, found):
-            for name, before, now in zip(arrays, recorded, hashes):
-                if before != now:
-                    raise DataError(
-                        f"column {name!r} has changed since the fit, because the array behind the "
-                        "frame was overwritten. Fit again, or fit to a copy of the data."
-                    )
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
-def _hashes(arrays: dict[str, Array], rows: slice) -> list[int]:
-    return [
-        xxh3_64_intdigest(np.ascontiguousarray(array[rows]).view(np.uint8).data)
-        for array in arrays.values()
-    ]
+class Snapshot(Frame):
+    def __init__(self, data: object) -> None:
+        super().__init__(data)
+        if isinstance(self.data, pd.DataFrame):
+            self.data = self.data.copy(deep=not _COPY_ON_WRITE)
+        elif isinstance(self.data, dict):
+            self.data = {name: copy.copy(values) for name, values in self.data.items()}
+        elif self.library == "polars":
+            self.data = self.data.clone()
+        self._copies: dict[str, Column] = {}
+        self._hashed: set[str] = set()
+        self._hashes: list[tuple[str, Column, int]] = []  # A name, a block of it, and its hash.
+
+    def read(self, name: str) -> Column:
+        if not self.is_small:
+            return super().read(name)
+        if name not in self._copies:
+            self._copies[name] = super().read(name).copy()
+        return self._copies[name]
+
+    def claim_unhashed(self, columns: Mapping[str, Column]) -> dict[str, Column]:
+        """The columns that the caller must now give to `hash_rows`, one block after another.
+
+        Hashing a block just before it is used is nearly free, since it must be read anyway.
+        """
+        if self.is_small:
+            return {}
+        unhashed = {name: columns[name] for name in columns if name not in self._hashed}
+        self._hashed.update(unhashed)
+        return unhashed
+
+    def hash_rows(self, columns: Mapping[str, Column], rows: slice) -> None:
+        for name, column in columns.items():
+            self._hashes.append((name, column[rows], _hash(column[rows])))
+
+    def check_hashes(self) -> None:
+        if hashes := list(self._hashes):
+            # A thread is given many blocks at once, because each takes so little time.
+            map_in_threads(_check, [hashes[at : at + 32] for at in range(0, len(hashes), 32)])
+
+    def check_copies(self, names: Iterable[str]) -> None:
+        """Refuse to go back to the user's own columns if they differ from the copies."""
+        for name in names:
+            if name in self._copies:
+                then, now = self._copies[name], super().read(name)
+                if getattr(then, "levels", None) != getattr(now, "levels", None):
+                    raise _changed(name)
+                _check([(name, now, _hash(then))])
+
+
+def _check(hashes: list[tuple[str, Column, int]]) -> None:
+    for name, column, expected in hashes:
+        if _hash(column) != expected:
+            raise _changed(name)
+
+
+def _hash(column: Column) -> int:
+    values: Array = column.codes if isinstance(column, Factor) else column
+    return xxh3_64_intdigest(np.ascontiguousarray(values).view(np.uint8).data)
+
+
+def _changed(name: str) -> DataError:
+    return DataError(
+        f"column {name!r} has changed since the fit, because the array behind the frame was "
+        "overwritten. Fit again, or fit to a copy of the data."
+    )

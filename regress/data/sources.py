@@ -1,4 +1,4 @@
-"""The one door through which the user's data, and arrays that go with it, come in."""
+"""Opening the user's data, and lining up with it the arrays that give a value for each row."""
 
 from collections.abc import Mapping, Set, Sized
 from typing import Any
@@ -12,11 +12,22 @@ from regress.data.columns import Column
 from regress.data.dask import DaskStream
 from regress.data.intake import as_float64, library_of, read_column
 from regress.data.polars import PolarsStream
+from regress.data.snapshot import Snapshot
+from regress.data.stream import Stream
 from regress.data.table import Table
 from regress.errors import DataError
 
 
 def open_rows(data: Any) -> Rows:
+    return _as_stream(data) or Table(data)
+
+
+def snapshot_of(data: Any) -> Rows:
+    """Rows that later edits to the user's object cannot change."""
+    return _as_stream(data) or Table(Snapshot(data))
+
+
+def _as_stream(data: Any) -> Stream | None:
     library = library_of(data)
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         return DaskStream(data)
@@ -24,15 +35,7 @@ def open_rows(data: Any) -> Rows:
         return PolarsStream(data)
     if library == "pyarrow" and hasattr(data, "get_fragments"):
         return ArrowStream(data)
-    return Table(data)
-
-
-def snapshot_of(data: Any) -> Rows:
-    """Rows that later edits to the user's object cannot change."""
-    rows = open_rows(data)
-    if isinstance(rows, Table):
-        rows.snapshot()
-    return rows
+    return None
 
 
 def in_memory(rows: Rows, what: str, instead: str) -> Table:
@@ -47,11 +50,8 @@ def aligned(argument: str, values: Any, rows: Rows) -> Column:
     """One value for each row: a pandas Series goes by its labels, all else by position."""
     table = in_memory(rows, f"{argument} given as an array", "Give the name of a column instead.")
     values = pd.Series(values) if isinstance(values, Mapping) else values
-    if (
-        table.kept is not None
-        and not isinstance(values, pd.Series)
-        and _length(values) == table.full_size
-    ):
+    is_for_all_rows = not isinstance(values, pd.Series) and _length(values) == table.full_size
+    if table.kept is not None and is_for_all_rows:
         return aligned(argument, values, table.unfiltered())[table.kept]
     if isinstance(values, pd.Series) and table.given_index is not None:
         index = table.index
@@ -73,12 +73,12 @@ def aligned(argument: str, values: Any, rows: Rows) -> Column:
     return column[np.arange(table.size)]  # Indexing copies, so that later edits do not reach it.
 
 
-def _length(values: Any) -> int | None:
+def _length(values: object) -> int | None:
     return len(values) if isinstance(values, Sized) and not isinstance(values, Set) else None
 
 
 def attached(argument: str, given: Any, rows: Rows) -> tuple[Rows, str]:
-    """Rows that also hold `given`, a column's name or a value a row, and its name in a block."""
+    """Rows that also hold `given`, which is a column's name or an array, and its name in blocks."""
     if isinstance(given, str):
         return rows.select([*rows.selected, given]), given
     column, name = aligned(argument, given, rows), f"\0{argument}"

@@ -1,10 +1,15 @@
-"""Rows that are read afresh for each pass, a chunk at a time."""
+"""Rows that are read afresh for each pass, a chunk at a time.
 
-import copy
+A chunk is whatever the source hands over at once: a row group, a batch or a partition. Filters and
+added columns cannot be applied once and for all, so they are kept as stages that each chunk goes
+through before it is cut into blocks.
+"""
+
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial, reduce
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,51 +17,59 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import SAMPLE_ROWS, Block, Rows, block_rows
+from regress.data.frames import check_column
 from regress.data.groups import keys_of
-from regress.data.passes import Pass
-from regress.data.table import Table, check_unique
-from regress.errors import DataError, did_you_mean
+from regress.data.passes import Pass, Result
+from regress.data.table import Table
+from regress.data.threads import fold_in_threads
+from regress.errors import DataError
 
-# A stage takes the number of a chunk and its rows so far.
-Stage = Callable[[int, Block], Block]
+CHUNK_ROWS = 2**17
+
+Chunk = object  # This is a frame of the source's own library.
+Stage = Callable[[int, Block], Block]  # It takes the number of a chunk, and its rows so far.
+ChunkWork = Callable[[int, Chunk], Result]
+TableWork = Callable[[Table], pd.DataFrame]
 
 
-class ChunkSummary(NamedTuple):
+class _Reading(NamedTuple):
     """The summary of some chunks, with what is needed to see that they have not changed."""
 
     summary: Any
     checksums: dict[str, int]
-    sizes: list[int]  # Of each chunk, after the stages.
+    sizes: list[int]  # The number of rows in each chunk after the stages.
 
 
 class Stream(Rows):
-    def __init__(self, data: Any, names: Sequence[str]) -> None:
+    def __init__(self, data: object, names: Sequence[object]) -> None:
         self.data = data
         self.names = [str(name) for name in names]
-        self.wanted: list[str] = []
-        self.stages: list[Stage] = []
-        self.staged: list[str] = []  # The columns that the stages read.
-        self.is_numbered = False
-        # The first chunk with rows, kept from one glance to the next and dropped by a full pass.
-        self._glanced: tuple[list[str], int, Any] | None = None
-        self.known_size: int | None = None
-        # Shared by everything derived from this stream, so that any two passes are compared.
-        self.checksums: dict[str, int] = {}
+        self._selected: list[str] = []
+        self._stages: list[Stage] = []
+        self._read_by_stages: list[str] = []
+        self._is_numbered = False
+        self._known_size: int | None = None
+        self._sampled: tuple[list[str], int, Chunk] | None = None
+        # Every stream derived from this one shares the dict, so any two passes are compared.
+        self._checksums: dict[str, int] = {}
 
     @abstractmethod
+    def chunks(self) -> Generator[Chunk]:
+        """At least one frame of the needed columns, cut at the same rows each time."""
+
     def fold_chunks(
-        self, read: Callable[[int, Any], ChunkSummary], merge: Callable[..., ChunkSummary]
-    ) -> Any:
-        """Merge `read(number, frame)` over every chunk, in order; there is at least one."""
+        self, work: ChunkWork[Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Merge the results of `work` on every chunk, in order."""
+        with closing(self.chunks()) as chunks:
+            return fold_in_threads(lambda item: work(*item), merge, enumerate(chunks), None)
+
+    def on_chunk(self, work: ChunkWork[Result], number: int, chunk: Chunk) -> tuple[Result, Chunk]:
+        """The result of `work` on one chunk, and that chunk in a form that is quick to reuse."""
+        return work(number, chunk), chunk
 
     @abstractmethod
-    def first_answer(self, look: Callable[[int, Any], tuple[bool, Any]]) -> Any:
-        """Try the chunks in turn until `look` is content, and give its last answer."""
-
-    @abstractmethod
-    def map_lazily(
-        self, work: Callable[[Table], pd.DataFrame], names: list[str], keep_columns: bool = False
-    ) -> Any:
+    def map_lazily(self, work: TableWork, names: list[str], keep_columns: bool = False) -> Any:
         """A lazy frame of this stream's own kind, with `work`'s numbers for each chunk.
 
         With `keep_columns`, they follow all the source's columns and replace any of their names.
@@ -66,61 +79,79 @@ class Stream(Rows):
 
     @property
     def selected(self) -> list[str]:
-        return self.wanted
+        return self._selected
 
     @property
     def needed(self) -> list[str]:
-        # Counting rows takes some column.
-        return list(dict.fromkeys([*self.wanted, *self.staged])) or list(self.names[:1])
+        """The columns to read. Even to count the rows, one of them must be read."""
+        return list(dict.fromkeys([*self._selected, *self._read_by_stages])) or list(self.names[:1])
 
     def select(self, names: Iterable[str]) -> Self:
-        wanted = [name for name in dict.fromkeys(names) if not name.startswith("\0")]
-        for name in wanted:
-            if name not in self.names:
-                raise DataError(f"the data has no column {name!r}.{did_you_mean(name, self.names)}")
-            check_unique(name, self.names, len(set(self.names)))
-        return self._with(wanted=wanted)
+        selected = [name for name in dict.fromkeys(names) if not name.startswith("\0")]
+        for name in selected:
+            check_column(name, self.names)
+        return self._with(_selected=selected)
 
     def where(self, keep: Callable[[Block], Array]) -> Self:
-        return self._then(partial(_filter, keep))._with(known_size=None)
+        return self._then(partial(_filter, keep))._with(_known_size=None)
 
     def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
-        return self._then(partial(_add_column, name, compute))
+        return self._then(lambda _, block: block.with_columns({name: compute(block)}))
 
     def numbered(self) -> tuple[Self, int]:
         sizes = self.select([])._read(Pass(_nothing, _nothing)).sizes
         starts = [0, *accumulate(sizes)]
-        stages = [*self.stages, partial(_renumber, starts)]
-        return self._with(stages=stages, is_numbered=True, known_size=starts[-1]), starts[-1]
+        stages = [*self._stages, partial(_renumber, starts)]
+        return self._with(_stages=stages, _is_numbered=True, _known_size=starts[-1]), starts[-1]
 
     def count(self) -> int:
-        return self.known_size if self.known_size is not None else super().count()
+        return super().count() if self._known_size is None else self._known_size
 
     def serve(self, request: Pass) -> Any:
         if request.merge is None:
-            return self.first_answer(partial(_look, self._prepare(), request.summarise))
+            return self._sample(request.summarise)
         return self._read(request).summary
 
-    def _read(self, request: Pass) -> ChunkSummary:
-        read = partial(_read_chunk, self._prepare(), request, self.is_numbered)
-        reading: ChunkSummary = self.fold_chunks(
-            read, partial(_merge_readings, request.merge or _nothing)
-        )
-        for name, checksum in reading.checksums.items():
-            if self.checksums.setdefault(name, checksum % 2**64) != checksum % 2**64:
-                raise _changed(name)
-        return reading
+    def _sample(self, summarise: Callable[[Block], Result]) -> Result:
+        """Summarise a sample of the first chunk that has any rows.
 
-    def _prepare(self) -> Callable[[int, Any], tuple[Block, Block]]:
-        return partial(_prepare, self.needed, self.stages)
+        A fit asks for several samples in a row, and getting a first chunk can mean running a whole
+        query. So that chunk is kept until the next full pass.
+        """
+        work = partial(_summarise_sample, self.needed, self._stages, summarise)
+        at_hand = [self._sampled[1:]] if self._sampled and self._sampled[0] == self.needed else []
+        with closing(self.chunks()) as chunks:
+            for number, chunk in chain(at_hand, enumerate(chunks)):
+                (size, summary), chunk = self.on_chunk(work, number, chunk)
+                if size:
+                    self._sampled = self.needed, number, chunk
+                    break
+        return summary
+
+    def _read(self, request: Pass) -> _Reading:
+        self._sampled = None
+        work = partial(_summarise_chunk, self.needed, self._stages, request, self._is_numbered)
+        merge = partial(_merge_readings, request.merge or _nothing)
+        whole: _Reading = self.fold_chunks(work, merge)
+        for name, checksum in whole.checksums.items():
+            if self._checksums.setdefault(name, checksum % 2**64) != checksum % 2**64:
+                raise _changed(name)
+        return whole
 
     def _then(self, stage: Stage) -> Self:
-        return self._with(stages=[*self.stages, stage], staged=self.needed)
+        return self._with(_stages=[*self._stages, stage], _read_by_stages=self.needed)
 
-    def _with(self, **changes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(changes)
-        return changed
+
+@contextmanager
+def reading(*errors: type[BaseException]) -> Iterator[None]:
+    """Report these errors of a file reader as a fault in the data."""
+    try:
+        yield
+    except errors as error:
+        raise DataError(
+            "the source could not be read in full; a file may be corrupt, or its schema may "
+            f"differ from the others'. The reader said: {error}"
+        ) from error
 
 
 def _changed(what: str) -> DataError:
@@ -130,7 +161,7 @@ def _changed(what: str) -> DataError:
     )
 
 
-def _nothing(*_: Any) -> None:
+def _nothing(*_: object) -> None:
     return None
 
 
@@ -139,19 +170,15 @@ def _filter(keep: Callable[[Block], Array], number: int, block: Block) -> Block:
     return block if mask.all() else block.take(np.flatnonzero(mask))
 
 
-def _add_column(name: str, compute: Callable[[Block], Array], number: int, block: Block) -> Block:
-    return Block(block.columns | {name: compute(block)}, block.size, block.start, block.labels)
-
-
 def _renumber(starts: list[int], number: int, block: Block) -> Block:
     if number + 1 >= len(starts) or starts[number + 1] - starts[number] != block.size:
         raise _changed("the number of rows")
     return Block(block.columns, block.size, starts[number], block.labels)
 
 
-def _prepare(names: list[str], stages: list[Stage], number: int, frame: Any) -> tuple[Block, Block]:
+def _open(names: list[str], stages: list[Stage], number: int, chunk: Chunk) -> tuple[Block, Block]:
     """A chunk as it was read, and after the stages."""
-    table = Table(frame).select(names)
+    table = Table(chunk).select(names)
     block = read = table.block(0, table.size)
     if table.given_index is None and number:
         read.labels = lambda at: [f"{row} of chunk {number}" for row in at.tolist()]
@@ -160,41 +187,41 @@ def _prepare(names: list[str], stages: list[Stage], number: int, frame: Any) -> 
     return read, block
 
 
-def _look(
-    prepare: Callable[..., tuple[Block, Block]],
-    summarise: Callable[[Block], Any],
+def _summarise_sample(
+    names: list[str],
+    stages: list[Stage],
+    work: Callable[[Block], Result],
     number: int,
-    frame: Any,
-) -> tuple[bool, Any]:
-    block = prepare(number, frame)[1]
+    chunk: Chunk,
+) -> tuple[int, Result]:
+    _, block = _open(names, stages, number, chunk)
     if block.size > 4 * SAMPLE_ROWS:
         block = block.take(np.linspace(0, block.size - 1, 4 * SAMPLE_ROWS).astype(np.intp))
-    return block.size > 0, summarise(block)
+    return block.size, work(block)
 
 
-def _read_chunk(
-    prepare: Callable[..., tuple[Block, Block]],
+def _summarise_chunk(
+    names: list[str],
+    stages: list[Stage],
     request: Pass,
-    ordered: bool,
+    is_numbered: bool,
     number: int,
-    frame: Any,
-) -> ChunkSummary:
-    read, block = prepare(number, frame)
+    chunk: Chunk,
+) -> _Reading:
+    read, block = _open(names, stages, number, chunk)
     checksums = {"the number of rows": read.size}
     for name, column in read.columns.items():
         bits = keys_of(column)
         checksums[f"column {name!r}"] = int(bits.sum())
-        if ordered:  # Folds go by position, so for them a new order is a change too.
+        if is_numbered:  # Folds go by position, so for them a new order is a change too.
             places = np.arange(1, 2 * read.size, 2, dtype=np.uint64)
             checksums[f"the order of column {name!r}"] = int(bits @ places) * (2 * number + 1)
     step = block_rows(request.width)
     starts = range(0, max(block.size, 1), step)
     summaries = (request.summarise(block.slice(at, at + step)) for at in starts)
-    return ChunkSummary(reduce(request.merge or _nothing, summaries), checksums, [block.size])
+    return _Reading(reduce(request.merge or _nothing, summaries), checksums, [block.size])
 
 
-def _merge_readings(
-    merge: Callable[[Any, Any], Any], left: ChunkSummary, right: ChunkSummary
-) -> ChunkSummary:
+def _merge_readings(merge: Callable[[Any, Any], Any], left: _Reading, right: _Reading) -> _Reading:
     checksums = {name: total + right.checksums[name] for name, total in left.checksums.items()}
-    return ChunkSummary(merge(left.summary, right.summary), checksums, left.sizes + right.sizes)
+    return _Reading(merge(left.summary, right.summary), checksums, left.sizes + right.sizes)

@@ -1,5 +1,7 @@
 """Later edits to the user's data never change what a fit says."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,3 +53,39 @@ def test_overwritten_data_never_gives_other_residuals(kind, subset, overwrite):
     else:
         message = "the rows were copied, so nothing has changed"
     assert "has changed" in message
+
+
+@pytest.mark.parametrize("kind", ["pandas", "arrow"])
+def test_a_small_fit_outlives_its_array_but_never_shows_the_new_values(kind):
+    values = np.random.default_rng(0).normal(size=(2, 120))
+    columns = dict(zip("xy", values))
+    data = pa.table(columns) if kind == "arrow" else pd.DataFrame(columns, copy=False)
+    fit, expected = lm("y ~ x", data), lm("y ~ x", columns)
+    same(fit.augment().x, values[0])
+    values[0] *= 10
+    same(fit.residuals, expected.residuals)
+    for ask in (fit.augment, lambda: pickle.dumps(fit)):
+        with pytest.raises(DataError, match="'x' has changed"):
+            ask()
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        lambda d: d.set_index(["label", "k"]),
+        lambda d: d.astype({"label": "category"}).set_index(["label", "k"]),
+        lambda d: d.astype({"label": "category"}).set_index("label"),
+        lambda d: d.assign(g=d.label.astype("category")),
+        lambda d: pa.table(d.assign(g=d.label.astype("category"))),
+        lambda d: pa.table(d.assign(g=d.label.astype("category"))).to_pandas(
+            types_mapper=pd.ArrowDtype
+        ),
+    ],
+)
+def test_a_pickle_holds_no_label_of_a_row_that_was_left_out(d, store):
+    fit = lm("y ~ g", store(d.assign(label=d.g.where(d.z < 6, "SECRET"))), subset="z < 6")
+    stored = pickle.dumps(fit)
+    assert b"SECRET" not in stored
+    restored = pickle.loads(stored).residuals
+    same(restored, fit.residuals)
+    assert list(restored.index) == list(fit.residuals.index)

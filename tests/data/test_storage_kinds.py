@@ -1,5 +1,9 @@
 """The same rows give the same fit, however they are stored or divided."""
 
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,3 +122,52 @@ def test_augment_keeps_predictions_with_their_rows(d, kind):
         scored = fit.augment(d if kind == "pandas" else dict(d.items()), interval="confidence")
     assert list(scored) == [*d, ".fitted", ".lower", ".upper"]
     same(scored.sort_values("id").iloc[:, -3:], fit.predict(d, interval="confidence"))
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_dask_keeps_the_files_apart_when_few_columns_are_read(ordered, tmp_path):
+    parts = [sizes("mid", "high"), sizes("low", "mid")]
+    parts = [
+        part.assign(g=part.g.cat.set_categories(part.g.cat.categories, ordered)) for part in parts
+    ]
+    paths = written(tmp_path, *[part.assign(p=1.0, q=2.0, r=3.0, s=4.0) for part in parts])
+    fit = lm("y ~ C(g, treatment)", pytest.importorskip("dask.dataframe").read_parquet(paths))
+    same(fit.coef, [0, 1, 2])
+
+
+@pytest.fixture
+def periods(d):
+    month = pd.Series(pd.period_range("2010-01", periods=len(d), freq="M"))
+    bins = pd.cut(d.z.where(d.k > 2), [0.0, 3, 6, 9])
+    span = pd.arrays.IntervalArray(bins.astype(object))
+    return d[["y"]].assign(month=month.where(d.k > 3), bin=bins, span=span)
+
+
+@pytest.mark.parametrize("kind", ["table", "dataset", "polars", "lazy"])
+def test_periods_and_intervals_mean_what_they_do_in_pandas(periods, kind, tmp_path):
+    paths = written(tmp_path, periods.drop(columns="bin"))
+    if kind in ("table", "dataset"):
+        data = pa.table(periods) if kind == "table" else ds.dataset(paths)
+    else:
+        data = pytest.importorskip("polars").scan_parquet(paths)
+        if not hasattr(data.collect_schema()["month"], "ext_name"):
+            pytest.skip("this polars does not show extension types")
+        data = data if kind == "lazy" else data.collect()
+    for formula in (
+        ["y ~ month", "y ~ span", "y ~ bin"] if kind == "table" else ["y ~ month + span"]
+    ):
+        fit, expected = lm(formula, data), lm(formula, periods)
+        same_fit(fit, expected)
+        if kind in ("table", "polars"):
+            same(expected.predict(data), expected.predict(periods))
+            same(pickle.loads(pickle.dumps(fit)).residuals, expected.residuals)
+
+
+def test_periods_in_a_process_where_pandas_has_not_registered_them(periods, tmp_path):
+    periods = periods.drop(columns="bin")
+    paths = written(tmp_path, periods, periods.assign(month=periods.month.dt.asfreq("D")))
+    script = "import sys, regress, pyarrow.dataset as ds; data = ds.dataset(sys.argv[1:]);"
+    command = [sys.executable, "-c", script + "print(*regress.lm('y ~ .', data).coef)"]
+    same(subprocess.check_output([*command, paths[0]]).split(), lm("y ~ .", periods).coef)
+    refusal = subprocess.run([*command, *paths], capture_output=True, text=True).stderr
+    assert "'month' differ between files" in refusal

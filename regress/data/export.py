@@ -1,0 +1,79 @@
+"""Giving rows back to the user, as a pandas frame or as the kind of frame that came in."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from regress.arrays import Array
+from regress.data.columns import Factor
+from regress.data.frames import Frame
+from regress.data.intake import library_of, read_column
+from regress.data.levels import LevelCounts
+
+
+def pandas_columns(
+    frame: Frame, names: Sequence[str], rows: Array | None = None
+) -> dict[str, Array | ExtensionArray]:
+    """These columns in the types that the user gave them, or the nearest that pandas has."""
+    columns = {name: _as_pandas(frame.stored(name)) for name in names}
+    return columns if rows is None else {name: values[rows] for name, values in columns.items()}
+
+
+def with_results(frame: Frame, results: Mapping[str, Array]) -> Any:
+    data = frame.data
+    if frame.library == "polars":
+        import polars as pl
+
+        return data.with_columns(pl.Series(k, v, nan_to_null=True) for k, v in results.items())
+    if frame.library == "pyarrow":
+        import pyarrow as pa
+
+        data = data.select([at for at, name in enumerate(frame.names) if name not in results])
+        for name, values in results.items():
+            data = data.append_column(name, pa.array(values, from_pandas=True))
+        return data
+    if isinstance(data, dict):
+        data = pd.DataFrame(pandas_columns(frame, frame.names), index=frame.index)
+    return data.assign(**results)
+
+
+def without_unused_labels(rows: pd.DataFrame) -> pd.DataFrame:
+    """A MultiIndex or a categorical remembers the labels of rows that were taken out of it."""
+    index = rows.index
+    if isinstance(index, pd.MultiIndex):
+        index = index.remove_unused_levels()
+        index = index.set_levels([_used_categories(level.array) for level in index.levels])
+    elif isinstance(index, pd.CategoricalIndex):
+        index = index.remove_unused_categories()
+    columns = {name: _used_categories(values.array) for name, values in rows.items()}
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def _used_categories(values: Any) -> Any:
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.name.startswith("dictionary"):
+        values = _as_pandas(values.__arrow_array__())
+    # Ordered levels are a scale. A comparison such as size > "small" needs even its unused points.
+    if isinstance(values, pd.Categorical) and not values.ordered:
+        return values.remove_unused_categories()
+    return values
+
+
+def _as_pandas(values: Any) -> Array | ExtensionArray:
+    if library_of(values) in ("pyarrow", "polars"):
+        column = read_column("", values)
+        if isinstance(column, Factor) and column.kind in ("factor", "ordered"):
+            column = column.with_levels_first(LevelCounts.of(column).names(unused=True))
+            levels = pd.Index(column.levels)
+            return pd.Categorical.from_codes(column.codes, levels, column.kind == "ordered")
+        if zone := getattr(column, "zone", None):
+            return pd.DatetimeIndex(np.asarray(column), tz="UTC").tz_convert(zone).array
+        if library_of(values) == "pyarrow":
+            values = values.to_pandas()
+        else:  # polars cannot give its widest integers to NumPy, so the column as read is used.
+            values = np.asarray(column if values.dtype.is_numeric() else values.to_numpy())
+    if isinstance(values, np.ndarray | ExtensionArray):
+        return values
+    return pd.Series(values, copy=False).array

@@ -1,0 +1,115 @@
+"""The user's own object in memory: its column names, its row labels and its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from regress.data import extensions
+from regress.data.columns import Column
+from regress.data.intake import as_float64, labels_of, library_of, read_column
+from regress.errors import DataError, did_you_mean, first_few
+
+SMALL_ROWS = 16_384
+
+
+class Frame:
+    """A pandas or polars frame, an Arrow table, a dict of columns, or one row as a Series."""
+
+    def __init__(self, data: Any) -> None:
+        is_columns = not isinstance(data, pd.DataFrame) and isinstance(data, Mapping | pd.Series)
+        self.data: Any = _columns_of(data) if is_columns else data
+        self.library = library_of(self.data)
+        self.index: pd.Index[Any] | None = None
+        if is_columns:
+            labels, self.size = list(self.data), len(next(iter(self.data.values()), ()))
+            is_named_row = isinstance(data, pd.Series) and data.name is not None
+            self.index = pd.Index([data.name]) if is_named_row else _shared_index(self.data)
+        elif isinstance(data, pd.DataFrame):
+            labels, self.size, self.index = column_labels(data), len(data), data.index
+        elif self.library == "pyarrow" and hasattr(data, "column_names"):
+            labels, self.size = data.column_names, len(data)
+        elif self.library == "polars" and hasattr(data, "columns"):
+            labels, self.size = data.columns, len(data)
+        else:
+            raise TypeError(
+                "data must be a pandas or polars frame, an Arrow table or dataset, a Dask frame "
+                f"or a dict of columns, not {type(data).__name__}."
+            )
+        self.is_small = self.size <= SMALL_ROWS
+        # A formula names a column by text, whereas its label may be a number.
+        self.names = list(map(str, labels))
+        self._labels = dict(zip(self.names, labels))
+
+    def stored(self, name: str) -> Any:
+        """A column as the user's library holds it."""
+        if name not in self._labels or len(self._labels) < len(self.names):
+            check_column(name, self.names)
+        values = self.data[self._labels[name]]
+        if self.library == "pyarrow":
+            return extensions.from_arrow(values, self.data.schema.field(name))
+        return extensions.from_polars(values) if self.library == "polars" else values
+
+    def read(self, name: str) -> Column:
+        """A small column becomes float64 at once. A large one does so a block at a time."""
+        column = read_column(name, self.stored(name))
+        return as_float64(column) if self.is_small else column
+
+    def holds_text(self, name: str) -> bool:
+        values = self.stored(name)
+        dtype = str(getattr(values, "dtype", getattr(values, "type", "")))
+        return "str" in dtype.lower() or dtype == "Categorical"
+
+
+def column_labels(frame: pd.DataFrame) -> list[Hashable]:
+    """The labels of the columns of a pandas or Dask frame."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise DataError(
+            "the columns are a MultiIndex, which a formula cannot name. Flatten them first, as in "
+            'data.columns = ["_".join(map(str, label)) for label in data.columns].'
+        )
+    return labels_of(frame.columns)
+
+
+def check_column(name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        raise DataError(f"the data has no column {name!r}.{did_you_mean(name, names)}")
+    if names.count(name) > 1:
+        raise DataError(
+            f"the data has duplicate columns named {name!r}. Rename or drop all but one of them."
+        )
+
+
+def _columns_of(mapping: Any) -> dict[Hashable, Any]:
+    """A dict of equally long columns; a single value stands for a column of that value."""
+    if all(type(value) in (float, int, str) for _, value in mapping.items()):
+        return {name: [value] for name, value in mapping.items()}
+    columns = {name: _as_column(values) for name, values in mapping.items()}
+    lengths = {
+        name: len(values)
+        for name, values in columns.items()
+        if not isinstance(values, str | float | int) and pd.api.types.is_list_like(values)
+    }
+    if len(set(lengths.values())) > 1:
+        raise DataError(f"the columns differ in length: {first_few(lengths.items())}.")
+    size = next(iter(lengths.values()), 1)
+    return {
+        name: values if name in lengths else [values] * size for name, values in columns.items()
+    }
+
+
+def _as_column(values: object) -> Any:
+    if isinstance(values, Mapping):
+        return pd.Series(values)
+    return list(values) if isinstance(values, tuple | range) else values
+
+
+def _shared_index(columns: dict[Hashable, Any]) -> pd.Index[Any] | None:
+    indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
+    if any(not index.equals(indexes[0]) for index in indexes[1:]):
+        raise DataError(
+            "the Series in this dict have different indexes. Align them with pd.DataFrame(data)."
+        )
+    return indexes[0] if indexes else None
