@@ -130,5 +130,5 @@ def _by_group(argument: str, rows: Rows, name: str, found: GroupSums, parts: Arr
     return rows.with_column(PART, partial(_look_up, argument, name, index, parts))
 
 
-def _look_up(argument: str, name: str, index: "pd.Index[int]", parts: Array, block: Block) -> Array:
+def _look_up(argument: str, name: str, index: Any, parts: Array, block: Block) -> Array:
     return np.asarray(parts[index.get_indexer(group_keys(argument, block.columns[name], block))])

@@ -49,12 +49,6 @@ def run_plan(plan: Plan[Result], serve: Callable[[Pass], Any]) -> Result:
         summary = serve(request)
 
 
-def on_only(block: object, plan: Plan[Result]) -> Plan[Result]:
-    """Finish a plan on a single block that is already at hand, asking for no pass."""
-    yield from ()
-    return run_plan(plan, lambda request: request.summarise(block))
-
-
 def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
     """Let a plan that is written for `prepare(block)` run on blocks."""
     summary = None

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,16 @@ from regress.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS, MAX_SPLINE_DEGREE
 from regress.transforms.statistics import State, learn_moments, observed
 from regress.transforms.values import Basis, Value, numbers
 
+if TYPE_CHECKING:
+    from scipy.interpolate import BSpline
+
 
 def learn_poly(degree: int = 1, raw: bool = False) -> Plan[State]:
-    """The recurrence of the orthogonal polynomials, read off a triangle that merges over blocks."""
+    """Learn the three-term recurrence of the polynomials that are orthogonal on the rows.
+
+    It can be read off the R of a QR factorisation of any polynomial basis, which merges over
+    blocks. Chebyshev polynomials are used because plain powers are nearly collinear.
+    """
     _check_size("degree", degree, MAX_DEGREE)
     if raw:
         return {"degree": degree}
@@ -97,8 +104,11 @@ def ns(x: Array, knots: list[float], intercept: bool, natural: list[list[float]]
     return _piecewise(x, _b_splines(knots, 3, intercept, np.array(natural)), knots, 1)
 
 
-def _piecewise(x: Array, splines: Any, knots: list[float], outer_degree: int) -> Value:
-    """As a polynomial between each pair of knots; `splines(x)` is slower, and blocks threads."""
+def _piecewise(x: Array, splines: "BSpline", knots: list[float], outer_degree: int) -> Value:
+    """Evaluate splines as a polynomial between each pair of knots, of `outer_degree` outside them.
+
+    Calling `splines(x)` would be slower, and would keep other threads from running.
+    """
     anchors = np.array([knots[0], *knots])
     taylor = np.array([splines(anchors, n).T / math.factorial(n) for n in range(splines.k + 1)])
     taylor[outer_degree + 1 :, :, [0, -1]] = 0
@@ -111,7 +121,9 @@ def _piecewise(x: Array, splines: Any, knots: list[float], outer_degree: int) ->
     return Basis.numbered(columns)
 
 
-def _b_splines(knots: list[float], degree: int, intercept: bool, mix: Array | None = None) -> Any:
+def _b_splines(
+    knots: list[float], degree: int, intercept: bool, mix: Array | None = None
+) -> "BSpline":
     from scipy.interpolate import BSpline
 
     padded = np.array([knots[0]] * degree + knots + [knots[-1]] * degree)
@@ -121,10 +133,7 @@ def _b_splines(knots: list[float], degree: int, intercept: bool, mix: Array | No
 
 
 def _learn_knots(
-    df: int | None,
-    fewest: int,
-    knots: list[float] | None,
-    ends: list[float] | None,
+    df: int | None, fewest: int, knots: list[float] | None, ends: list[float] | None
 ) -> Plan[list[float]]:
     """The boundary knots with the interior ones between them."""
     _check_size("number of columns", df or len(knots or []), MAX_SPLINE_COLUMNS)

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from regress.errors import DataError, FormulaError, did_you_mean, first_few
-from regress.transforms.values import word
+from regress.transforms.values import Value, word
 
 KINDS = ("treatment", "sum", "helmert", "poly", "sas")
 _PANDAS_INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
@@ -17,7 +17,7 @@ class Contrast(NamedTuple):
     how_many: int | None = None
 
 
-def contrast_named(name: Any) -> Contrast:
+def contrast_named(name: Contrast | str | Value) -> Contrast:
     if isinstance(name, Contrast):
         return name
     text = name if isinstance(name, str) else word(name)
@@ -28,11 +28,11 @@ def contrast_named(name: Any) -> Contrast:
 
 
 def are_bins(levels: Sequence[str]) -> bool:
-    """Whether these came from `pd.cut` or `pd.qcut`, which order their bins as R does not."""
+    """Whether these came from `pd.cut` or `pd.qcut`, whose bins are ordered though R's are not."""
     return all(map(_PANDAS_INTERVAL.fullmatch, levels))
 
 
-def position_of(level: str | int, names: list[str] | tuple[str, ...]) -> int:
+def position_of(level: str | int, names: Sequence[str]) -> int:
     if level in names:
         return names.index(str(level))
     if isinstance(level, int) and level <= len(names):

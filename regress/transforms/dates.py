@@ -15,10 +15,12 @@ SECONDS_IN = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604
 _OFFSET = re.compile(r"([T ][0-9:.]+) ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)$")
 
 
-def as_date(x: Column) -> Array:
-    """The day that a moment falls on, on its own clock."""
+def as_date(x: Column, zone: str | None = None) -> Array:
+    """The day that a moment falls on, on its own clock or else on that of `zone`."""
     if isinstance(x, Factor):
         x = dates_in_utc(x, [_OFFSET.sub(r"\1", name) for name in x.levels])
+    elif zone is not None:
+        x = in_zone(x, zone)
     # Rounding to the second must not carry the last instant of a day into the next.
     shift = on_own_clock(x) - np.rint(np.asarray(x) * 86_400) / 86_400
     return np.asarray(np.floor(np.asarray(x) + shift + 1e-11)).view(Days)

@@ -1,20 +1,19 @@
 """Evaluating an expression on a block, and learning the statistics inside it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from regress.arrays import Array
 from regress.data.block import Block
-from regress.data.columns import Factor
-from regress.data.passes import Plan, on_only, through, together
+from regress.data.columns import Column, Factor
+from regress.data.passes import Plan, run_plan, through, together
 from regress.errors import DataError, FormulaError
 from regress.formula.syntax import Node
-from regress.transforms.functions import FUNCTIONS, Function
+from regress.transforms.functions import FUNCTIONS, Conversion, Function
 from regress.transforms.statistics import State
 from regress.transforms.values import Basis, Value, missing_in, truth
 
@@ -29,16 +28,21 @@ class Expression:
 
     node: Node
     column: str | None = None
-    constant: Any = None
+    constant: Column | None = None
     function: Function | None = None
     operators: tuple[Function, ...] = ()
     inputs: tuple["Expression", ...] = ()
-    settings: dict[str, tuple[Callable[[Any], Any], "Expression"]] = field(default_factory=dict)
-    varies: bool = False  # By row.
-    learns: bool = False  # Here or further in.
+    settings: dict[str, tuple[Conversion, "Expression"]] = field(default_factory=dict)
+    varies: bool = False  # Whether it has a value for each row.
+    learns: bool = False  # Whether it, or any call inside it, learns from the training rows.
 
     def children(self) -> list["Expression"]:
         return [*self.inputs, *[setting for _, setting in self.settings.values()]]
+
+    def walk(self) -> Iterator["Expression"]:
+        yield self
+        for child in self.children():
+            yield from child.walk()
 
     def columns(self, with_statistics: bool = True) -> Iterator[str]:
         if self.column is not None:
@@ -51,22 +55,23 @@ class Expression:
 def evaluate(expression: Expression, block: Block, states: States) -> Value:
     if expression.column is not None:
         return block.columns[expression.column]
+    if expression.constant is not None:
+        return expression.constant
     function = expression.function
-    if function is None and not expression.operators:
-        constant: Value = expression.constant
-        return constant
-    if function is not None and function.gives == "statistic":
-        inputs: list[Value] = []
-    else:
-        inputs = [evaluate(given, block, states) for given in expression.inputs]
+    # A statistic is frozen, so new rows need not have the columns that it was learned from.
+    is_statistic = function is not None and function.gives == "statistic"
+    inputs = [] if is_statistic else [evaluate(each, block, states) for each in expression.inputs]
     if function is None:
         value = inputs[0]
-        for at, operator in enumerate(expression.operators, start=1):
-            value = _apply(expression, operator, [value, inputs[at]], {})
+        for operator, operand in zip(expression.operators, inputs[1:]):
+            value = _apply(expression, operator, [value, operand], {})
         return value
-    options = (
-        states[expression.node.text] if function.learn else _settings(expression, block, states)
-    )
+    if function.learn:
+        options = states[expression.node.text]
+    elif function.takes_zone:
+        options = states.get(expression.node.text, {})
+    else:
+        options = _settings(expression, block, states)
     return _apply(expression, function, inputs, options)
 
 
@@ -74,27 +79,23 @@ def _apply(
     expression: Expression, function: Function, inputs: list[Value], options: State
 ) -> Value:
     try:
-        if not expression.varies and function.gives == "rows" and not function.takes_list:
-            _check_lengths(inputs)
+        is_on_lists = not expression.varies and function.gives == "rows" and not function.takes_list
+        if is_on_lists and len({len(value) for value in inputs} - {1}) > 1:
+            raise FormulaError("these lists differ in length.")
         value: Value = function.apply(*_converted(function, inputs), **options)
     except (FormulaError, DataError) as error:
         raise _located(error, expression.node) from None
     return value
 
 
-def _check_lengths(constants: list[Value]) -> None:
-    if len({len(value) for value in constants} - {1}) > 1:
-        raise FormulaError("these lists differ in length.")
-
-
 def single(value: Value) -> Value:
-    """R would recycle a list of constants down the rows, so that their order would matter."""
+    """Refuse a list. R would repeat it down the rows, which makes the order of the rows matter."""
     if len(value) != 1:
         raise FormulaError("a list of values cannot be matched up with the rows.")
     return value
 
 
-def _converted(function: Function, inputs: list[Value]) -> list[Any]:
+def _converted(function: Function, inputs: list[Value]) -> list[object]:
     if "..." in function.inputs:
         return list(map(function.inputs["..."], inputs))
     return [convert(value) for convert, value in zip(function.inputs.values(), inputs)]
@@ -122,11 +123,8 @@ def _pointing_at(node: Node) -> Iterator[None]:
         raise _located(error, node) from None
 
 
-def learn(
-    expression: Expression,
-    states: States,
-) -> Plan[None]:
-    """Fill in `states`, innermost calls first. The plan's blocks are blocks of rows."""
+def learn(expression: Expression, states: States) -> Plan[None]:
+    """Fill in `states` from the training rows, starting with the innermost calls."""
     inner = [child for child in expression.children() if child.learns]
     yield from together({at: learn(child, states) for at, child in enumerate(inner)})
     function = expression.function
@@ -136,11 +134,14 @@ def learn(
         settings = _settings(expression, _NO_ROWS, states)
     plan = through(partial(_training_inputs, expression, states), function.learn(**settings))
     with _pointing_at(expression.node):
-        is_constant = not any(given.varies for given in expression.inputs)
-        states[expression.node.text] = yield from on_only(_NO_ROWS, plan) if is_constant else plan
+        if any(given.varies for given in expression.inputs):
+            states[expression.node.text] = yield from plan
+        else:  # Constants, as in mean(c(1, 2)), need no pass over the rows.
+            with np.errstate(all="ignore"):
+                states[expression.node.text] = run_plan(plan, lambda each: each.summarise(_NO_ROWS))
 
 
-def _training_inputs(expression: Expression, states: States, block: Block) -> list[Any]:
+def _training_inputs(expression: Expression, states: States, block: Block) -> list[object]:
     assert expression.function is not None
     with np.errstate(all="ignore"):
         inputs = [evaluate(given, block, states) for given in expression.inputs]
@@ -162,21 +163,16 @@ def depends_on_training_rows(expression: Expression, states: States) -> bool:
         return False
     plan = function.learn(**_settings(expression, _NO_ROWS, states))
     request = next(plan, None)
-    # A learner that only glances at the rows, to check them, freezes nothing.
+    # A function that only checks a sample of the rows has an empty state, and so learns nothing.
     return request is not None and bool(request.merge or states[expression.node.text])
 
 
-def beyond_range(expression: Expression, block: Block, states: States) -> set[str]:
-    """The calls within an expression, such as of `bs`, that some row lies beyond the range of."""
-    if not (expression.learns and expression.varies):
-        return set()
-    found = {text for given in expression.inputs for text in beyond_range(given, block, states)}
-    function = expression.function
-    if function is not None and function.is_beyond is not None:
-        inputs = [evaluate(given, block, states) for given in expression.inputs]
-        if function.is_beyond(*_converted(function, inputs), **states[expression.node.text]):
-            found.add(expression.node.text)
-    return found
+def is_beyond_range(call: Expression, block: Block, states: States) -> bool:
+    """Whether some row lies beyond the range in which a call, such as of `bs`, can be trusted."""
+    if call.function is None or call.function.is_beyond is None:
+        return False
+    inputs = _converted(call.function, [evaluate(given, block, states) for given in call.inputs])
+    return call.function.is_beyond(*inputs, **states[call.node.text])
 
 
 def not_finite_rows(value: Value) -> Array | None:
@@ -185,14 +181,14 @@ def not_finite_rows(value: Value) -> Array | None:
         missing = value.codes < 0
         return missing if np.count_nonzero(missing) else None
     flat = value.columns.ravel() if isinstance(value, Basis) else value
-    if flat.dot(flat) < np.inf:  # The quickest look at every number.
+    if flat.dot(flat) < np.inf:  # This is the quickest way to see that all are finite.
         return None
     finite = np.isfinite(value.columns).all(0) if isinstance(value, Basis) else np.isfinite(flat)
     return None if finite.all() else ~np.asarray(finite)
 
 
 def missing_at_source(expression: Expression, block: Block, states: States) -> Array:
-    """The rows that are missing because the data or the formula says so, not by a failed sum."""
+    """The rows that are missing in the data or by design, as opposed to undefined like log(-1)."""
     missing = missing_in(evaluate(expression, block, states))
     if not expression.inputs or not expression.varies or not missing.any():
         return missing if expression.varies or len(missing) == 1 else np.zeros(1, bool)

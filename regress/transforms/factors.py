@@ -1,5 +1,6 @@
 """The formula functions that make, reorder or unmake factors."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,26 +19,21 @@ from regress.transforms.dates import in_units
 from regress.transforms.statistics import State, learn_moments
 from regress.transforms.values import numbers
 
-_JOINT = "\0"
+_JOINT = "\0"  # No level holds this character, so names that it joins can be split again.
 
 
-def _learn_levels(at: int = 0) -> Plan[list[str]]:
-    tally = yield from ask(lambda inputs: LevelCounts.of(as_factor(inputs[at])), LevelCounts.merge)
-    return tally.names(unused=True)
+def _learn_levels(at: int = 0, unused: bool = True) -> Plan[list[str]]:
+    """The levels of one of a call's inputs."""
+    counts = yield from ask(lambda inputs: LevelCounts.of(as_factor(inputs[at])), LevelCounts.merge)
+    return counts.names(unused)
 
 
 def learn_factor(
-    levels: list[str] | None = None,
-    labels: list[str] | None = None,
-    ordered: bool | None = None,
+    levels: list[str] | None = None, labels: list[str] | None = None, ordered: bool | None = None
 ) -> Plan[State]:
     renamed = None
     if labels is not None:
-        known = levels
-        if known is None:
-            known = (
-                yield from ask(lambda given: LevelCounts.of(as_factor(given[0])), LevelCounts.merge)
-            ).names()
+        known = (yield from _learn_levels(unused=False)) if levels is None else levels
         if len(labels) == 1 != len(known):
             labels = [f"{labels[0]}{number + 1}" for number in range(len(known))]
         if len(labels) != len(known):
@@ -91,10 +87,11 @@ def relevel(x: Column, levels: list[str]) -> Factor:
 def learn_interaction(sep: str = ".", drop: bool = True) -> Plan[State]:
     arity = yield from on_sample(len)
     joint = ask(lambda inputs: LevelCounts.of(_combine(inputs, _JOINT)), LevelCounts.merge)
-    plans: dict[Any, Plan[Any]] = {at: _learn_levels(at) for at in range(arity)}
+    plans: dict[int | str, Plan[Any]] = {at: _learn_levels(at) for at in range(arity)}
     found = yield from together(plans | {"joint": joint})
     ranks = [{name: rank for rank, name in enumerate(found[at])} for at in range(arity)]
     seen = [name.split(_JOINT) for name in found["joint"].factor.levels]
+    # As in R, the first factor varies fastest.
     seen.sort(key=lambda names: [rank[name] for rank, name in zip(ranks, names)][::-1])
     return {"levels": [sep.join(names) for names in seen], "sep": sep}
 
@@ -107,10 +104,9 @@ def _combine(columns: list[Column], sep: str) -> Factor:
     combined = as_factor(columns[0])
     for other in map(as_factor, columns[1:]):
         count = len(other.levels)
+        is_missing = (combined.codes < 0) | (other.codes < 0)
         cells = combined.codes * np.float64(count) + other.codes
-        codes, seen = pd.factorize(
-            np.where((combined.codes < 0) | (other.codes < 0), np.nan, cells)
-        )
+        codes, seen = pd.factorize(np.where(is_missing, np.nan, cells))
         pairs = [divmod(int(cell), count) for cell in seen]
         names = [combined.levels[first] + sep + other.levels[second] for first, second in pairs]
         combined = factor_of(codes, names, "factor")
@@ -178,7 +174,7 @@ def as_integer(x: Column, levels: list[str] | None = None, units: str | None = N
     return np.asarray(np.trunc(as_numeric(x, levels, units)))
 
 
-def _parse(names: Any) -> Array:
+def _parse(names: Sequence[str]) -> Array:
     return np.asarray(pd.to_numeric(np.array(names, dtype=object), errors="coerce"), np.float64)
 
 
@@ -233,6 +229,7 @@ def cut(
 
 
 def _interval_names(breaks: list[float], closed: bool, right: bool, digits: int) -> list[str]:
+    """R's labels for the bins, with as many more digits as it takes to tell the breaks apart."""
     for shown in range(min(digits, 22), max(min(digits, 22), 12) + 1):
         ends = [format_as(point + 0.0, f".{shown}g") for point in breaks]
         if len(set(ends)) == len(ends):

@@ -1,8 +1,6 @@
 """R's arithmetic, comparisons and logic, where they differ from NumPy's."""
 
-from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -21,19 +19,17 @@ def power(base: Array, exponent: Array) -> Array:
     return np.asarray(base * base if is_square else np.power(base, exponent))
 
 
-def numpy_round(x: Array, decimals: float = 0) -> Array:
-    return np.round(x, int(decimals))
-
-
 def log(x: Array, base: float | None = None) -> Array:
-    if base in (None, 2, 10):
-        exact: Any = {None: np.log, 2.0: np.log2, 10.0: np.log10}[base]
-        return np.asarray(exact(x))
-    return np.asarray(np.log(x) / np.log(base or 0.0))
+    """The usual bases have functions of their own, which are exact for powers of the base."""
+    if base is None:
+        return np.asarray(np.log(x))
+    if base in (2, 10):
+        return np.asarray(np.log2(x) if base == 2 else np.log10(x))
+    return np.asarray(np.log(x) / np.log(base))
 
 
 def round_to(x: Array, digits: float = 0) -> Array:
-    """To the nearer candidate as stored in binary, so 0.15 gives 0.1; a true tie goes to even."""
+    """Round as R does. 0.15 gives 0.1, as it is stored a little low; a true tie goes to even."""
     if not digits:
         return np.asarray(np.rint(x))
     scale = np.float64(10.0) ** round(digits)
@@ -43,18 +39,18 @@ def round_to(x: Array, digits: float = 0) -> Array:
     return np.where(abs(x * scale) < 1e15, np.where(goes_down, down, up), x)
 
 
-def extreme(pick: Any, skipping_pick: Any, *columns: Array, na_rm: bool = False) -> Array:
+def extreme(pick: np.ufunc, skipping_pick: np.ufunc, *columns: Array, na_rm: bool = False) -> Array:
     return reduce(skipping_pick if na_rm else pick, columns)
 
 
-def compare(test: Callable[[Any, Any], Array], left: Column, right: Column) -> Factor:
+def compare(test: np.ufunc, left: Column, right: Column) -> Factor:
     kinds = {side.kind if isinstance(side, Factor) else "number" for side in (left, right)}
     if kinds in ({"ordered", "number"}, {"ordered", "logical"}):
         _check_labels_are_numbers(*sorted([left, right], key=_is_labels))
     if "ordered" in kinds or kinds <= {"text", "factor"}:
         left, right = _ranks(as_factor(left), as_factor(right), test in (np.equal, np.not_equal))
     else:
-        left, right = _like(left, right), _like(right, left)
+        left, right = _comparable(left, right), _comparable(right, left)
     return logical(test(left, right), np.isnan(left) | np.isnan(right))
 
 
@@ -63,7 +59,7 @@ def _check_labels_are_numbers(number: Column, ordered: Column) -> None:
     labels = as_factor(ordered).levels
     if not set(as_factor(number).present()) <= set(labels):
         try:
-            _like(ordered, number)
+            _comparable(ordered, number)
         except DataError:
             raise DataError(
                 f"ordered labels such as {first_few(labels, 3)} cannot be compared with a number. "
@@ -76,7 +72,7 @@ def is_in(x: Column, table: Column) -> Factor:
         wanted = set(words(table))
         found = x.per_row([name in wanted for name in x.levels], False, bool)
     else:
-        found = np.isin(_like(x, table), _like(table, x))
+        found = np.isin(_comparable(x, table), _comparable(table, x))
     return logical(found | is_missing(x) if is_missing(table).any() else found)
 
 
@@ -140,8 +136,8 @@ def _is_labels(value: Column) -> bool:
     return isinstance(value, Factor) and value.kind != "logical"
 
 
-def _like(value: Column, other: Column) -> Array:
-    """A value as numbers, to be compared with `other`. R would compare them as text, wrongly."""
+def _comparable(value: Column, other: Column) -> Array:
+    """A value as numbers, to be compared with `other`. R compares them as text, so "9" > 10."""
     if not isinstance(value, Factor) or value.kind == "logical":
         return numbers(value)
     if isinstance(other, Days):
@@ -154,15 +150,15 @@ def _like(value: Column, other: Column) -> Array:
 
 
 def _ranks(left: Factor, right: Factor, for_equality: bool) -> tuple[Array, Array]:
+    """Number the levels of both sides in one order, so that they can be compared as numbers."""
     ordered = next((side for side in (left, right) if side.kind == "ordered"), None)
     names = list(dict.fromkeys([*(ordered.levels if ordered else ()), *left.levels, *right.levels]))
     if for_equality:
-        pass
+        pass  # Any order will do.
     elif ordered is None and "factor" in (left.kind, right.kind):
         raise DataError("an unordered factor has no greater and less. Use ordered(), or %in%.")
     elif ordered is None or ordered.order in ("alphabetical", "numeric"):
-        key: Any = float if ordered and ordered.order == "numeric" else alphabetical
-        names.sort(key=key)
+        names.sort(key=float if ordered and ordered.order == "numeric" else alphabetical)
     elif len(names) > len(ordered.levels) or ordered.order == "extended":
         raise DataError(f"{names[-1]!r} has no place in the order of the training levels.")
     rank = {name: at for at, name in enumerate(names)}

@@ -2,10 +2,10 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from regress.arrays import Array
 from regress.data.block import Block
 from regress.data.columns import (
     LOGICAL_LEVELS,
@@ -26,9 +26,9 @@ from regress.errors import DataError, first_few
 from regress.transforms.dates import dates_in_utc, parse_dates
 from regress.transforms.values import numbers
 
-# For each column: its kind, then an ordered factor's levels, or the time zone of zoned dates.
+# Each column's list holds its kind, followed by its levels if it is ordered or by its time zone.
 Schema = dict[str, list[str]]
-_NUMBER_TYPES: dict[str, Any] = {
+_NUMBER_TYPES: dict[str, type[Array]] = {
     "number": np.ndarray,
     "integer": Integers,
     "date": Days,
@@ -39,9 +39,7 @@ _KIND_OF_TYPE[Instants] = "date"
 _TIMES = {"date": "dates", "duration": "durations"}
 
 
-def learn_schema(
-    names: list[str],
-) -> Plan[Schema]:
+def learn_schema(names: list[str]) -> Plan[Schema]:
     def kinds(block: Block) -> Schema:
         found = {name: _kind(block.columns[name]) for name in names}
         return {name: kind for name, kind in found.items() if kind}
@@ -51,14 +49,13 @@ def learn_schema(
         schema = yield from ask(kinds, lambda first, second: second | first)
     ordered = [name for name, kind in schema.items() if kind[0] == "ordered"]
     if ordered:  # Each file or partition may declare only some of the levels.
-        found = yield from together(
-            {name: ask(partial(_tally, name), LevelCounts.merge) for name in ordered}
-        )
+        plans = {name: ask(partial(_count_levels, name), LevelCounts.merge) for name in ordered}
+        found = yield from together(plans)
         schema |= {name: ["ordered", *found[name].names(unused=True)] for name in ordered}
     return {name: schema.get(name, ["number"]) for name in names}
 
 
-def _tally(name: str, block: Block) -> LevelCounts:
+def _count_levels(name: str, block: Block) -> LevelCounts:
     return LevelCounts.of(as_factor(block.columns[name]).trimmed())
 
 
@@ -89,9 +86,7 @@ def conform(block: Block, schema: Schema, is_version_1: bool = False) -> Block:
                 column = _convert(name, column, found, *schema[name])
             if column is not stored:
                 changed[name] = column
-    if not changed:
-        return block
-    return Block(block.columns | changed, block.size, block.start, block.labels)
+    return block.with_columns(changed) if changed else block
 
 
 def _as_dates(
@@ -105,9 +100,8 @@ def _as_dates(
         return parse_dates(column, zone)
     if isinstance(column, Factor) or found != "date":
         raise _mismatch(name, "date", _TIMES.get(found, "plain numbers"))
-    if isinstance(column, Instants) != bool(zone) and not (
-        is_version_1 or is_missing(column).all()
-    ):
+    is_other_clock = isinstance(column, Instants) != bool(zone)
+    if is_other_clock and not is_version_1 and not is_missing(column).all():
         had, has = ("with", "without") if zone else ("without", "with")
         raise DataError(
             f"column {name!r} held times {had} a time zone in the first training rows, but here "
@@ -117,6 +111,7 @@ def _as_dates(
 
 
 def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> Column:
+    """A column of the kind `found` as one of the kind that it had at training."""
     if kind in ("text", "factor", "ordered"):
         given = as_factor(column)
         factor = Factor(given.codes, given.levels, kind, given.order)  # type: ignore[arg-type]
@@ -144,7 +139,7 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
     return logical(values == 1, np.isnan(values))
 
 
-def _numeric_levels(factor: Factor) -> Any:
+def _numeric_levels(factor: Factor) -> Array | None:
     names = factor.levels
     try:
         values = [LOGICAL_LEVELS.index(n) if n in LOGICAL_LEVELS else float(n) for n in names]

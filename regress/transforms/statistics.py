@@ -10,14 +10,15 @@ from regress.data.passes import Plan, ask, through
 from regress.data.quantiles import quantiles
 from regress.errors import DataError, FormulaError
 
-# Plain JSON values, passed as keyword arguments to the function that was learned for.
+# What a function learned, as plain JSON values. They are passed back to it as keyword arguments.
 State = dict[str, Any]
+Learner = Callable[..., Plan[State]]
 
 
 class Moments(NamedTuple):
     size: int
-    total: Any  # In extended precision, as R has it, so that `x > mean(x)` breaks ties alike.
-    squares: float  # About the mean.
+    total: np.longdouble  # R sums in this precision too, so `x > mean(x)` breaks ties alike.
+    squares: float  # The squares are taken about the mean.
     lowest: float
     highest: float
 
@@ -34,9 +35,8 @@ class Moments(NamedTuple):
         size = self.size + other.size
         between = (self.mean - other.mean) ** 2 * self.size * other.size / size
         ends = min(self.lowest, other.lowest), max(self.highest, other.highest)
-        return Moments(
-            size, self.total + other.total, self.squares + other.squares + between, *ends
-        )
+        squares = self.squares + other.squares + between
+        return Moments(size, self.total + other.total, squares, *ends)
 
     @property
     def mean(self) -> float:
@@ -66,17 +66,6 @@ def learn_moments() -> Plan[Moments]:
 
 def learn_moment(name: str, na_rm: bool = True) -> Plan[State]:
     return {"value": [getattr((yield from learn_moments()), name)]}
-
-
-def learn_numpy_variance(power: float, axis: int = 0, ddof: float = 0) -> Plan[State]:
-    """The variance to a power. NumPy divides by n, where R divides by n - 1."""
-    moments = yield from learn_moments()
-    variance = moments.squares / (moments.size - ddof) if moments.size > ddof else float("nan")
-    return {"value": [variance**power]}
-
-
-def learn_numpy_quantile(whole: float, q: list[float]) -> Plan[State]:
-    return learn_quantile([share / whole for share in q])
 
 
 def learn_quantile(
@@ -110,6 +99,3 @@ def learn_scale(center: bool | float = True, scale: bool | float = True) -> Plan
 
 def rescale(x: Array, center: float, scale: float) -> Array:
     return (x - center) / scale
-
-
-Learner = Callable[..., Plan[State]]

@@ -1,7 +1,6 @@
 """What an expression gives, and the conversions that functions apply to their arguments."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -40,7 +39,7 @@ def missing_in(value: Value) -> Array:
     return is_missing(value)
 
 
-def anything(value: Any) -> Any:
+def anything(value: Value) -> Value:
     return value
 
 

@@ -1,6 +1,6 @@
-"""A formula's variables with their statistics frozen: from a block to its complete rows."""
+"""A formula's variables, with what they learned. They turn a block into its model frame."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,13 +14,13 @@ from regress.data.passes import Plan, ask, through, together
 from regress.errors import DataError, warn
 from regress.formula.syntax import Node
 from regress.transforms.binding import Scope, missing_column_hint
-from regress.transforms.clocks import check_times
+from regress.transforms.clocks import check_times, learn_zones
 from regress.transforms.expressions import (
     Expression,
     States,
-    beyond_range,
     check_defined,
     evaluate,
+    is_beyond_range,
     learn,
     missing_at_source,
     not_finite_rows,
@@ -38,6 +38,7 @@ class ModelFrame(NamedTuple):
     block: Block
 
     def carried(self, name: str) -> Any:
+        """The complete rows of a column that is in the block but is no variable, or None."""
         column = self.block.columns.get(name)
         return column if column is None or self.kept is None else column[self.kept]
 
@@ -103,43 +104,44 @@ class Variables:
     def only(self, labels: Iterable[str]) -> "Variables":
         return replace(self, expressions={label: self.expressions[label] for label in labels})
 
-    def learned(
-        self,
-    ) -> Plan["Variables"]:
+    def learned(self) -> Plan["Variables"]:
+        """The plan that freezes the columns' types and the statistics on the training rows."""
         schema = yield from learn_schema(self.columns())
         conformed = partial(conform, schema=schema)
         yield from through(conformed, check_times(self.expressions.values(), schema))
-        states: States = {}
+        states = learn_zones(self.expressions.values(), schema)
         plans = {k: learn(e, states) for k, e in self.expressions.items() if e.learns}
         if plans:
             yield from through(conformed, together(plans))
         learned = Variables(self.expressions, self.env, schema, states)
-        # Knots that were learned hold every training row, so only given ones need a look.
-        if any("boundary_knots" in each.settings for each in self._all_expressions()):
+        # Boundary knots that were learned hold every training row, so only given ones are checked.
+        if any("boundary_knots" in call.settings for call in learned._calls_with_range):
             warn_beyond_range((yield from ask(learned.beyond_range, set.union)))
         return learned
 
-    def _all_expressions(self) -> Iterator[Expression]:
-        waiting = [expression for expression in self.expressions.values() if expression.learns]
-        while waiting:
-            yield waiting[-1]
-            waiting += waiting.pop().children()
-
     def calls_that_learn(self) -> list[Node]:
-        return [e.node for e in self._all_expressions() if e.function and e.function.learn]
+        parts = (part for e in self.expressions.values() for part in e.walk())
+        return [part.node for part in parts if part.function and part.function.learn]
 
     def beyond_range(self, block: Block) -> set[str]:
-        """The calls, such as of `bs`, that some of these rows lie beyond the range of."""
-        if not self._has_range:
+        """The calls, such as of `bs`, whose range does not hold all of these rows."""
+        calls = self._calls_with_range
+        if not calls:
             return set()
         block = self.conform(block)
         with np.errstate(all="ignore"):
-            found = [beyond_range(e, block, self.states) for e in self.expressions.values()]
-        return set().union(*found)
+            return {call.node.text for call in calls if is_beyond_range(call, block, self.states)}
 
     @cached_property
-    def _has_range(self) -> bool:
-        return any(each.function and each.function.is_beyond for each in self._all_expressions())
+    def _calls_with_range(self) -> list[Expression]:
+        waiting, calls = list(self.expressions.values()), []
+        while waiting:
+            expression = waiting.pop()
+            if expression.learns and expression.varies:
+                waiting += expression.inputs
+                if expression.function and expression.function.is_beyond:
+                    calls.append(expression)
+        return calls
 
     def conform(self, block: Block) -> Block:
         return conform(block, self.schema, self.is_version_1)
@@ -158,15 +160,14 @@ class Variables:
             return {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
 
     def frame(self, block: Block) -> ModelFrame:
+        """Drop the rows with a missing value, and refuse those in which a term is undefined."""
         block = self.conform(block)
         with np.errstate(all="ignore"):
             values = {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
             gaps = {k: rows for k in values if (rows := not_finite_rows(values[k])) is not None}
             missing = [missing_at_source(self.expressions[k], block, self.states) for k in gaps]
-            if (
-                WEIGHTS in block.columns
-                and (rows := not_finite_rows(block.columns[WEIGHTS])) is not None
-            ):
+            weights = block.columns.get(WEIGHTS)
+            if weights is not None and (rows := not_finite_rows(weights)) is not None:
                 missing.append(rows)
         if not missing:
             return ModelFrame(values, block.size, None, block)

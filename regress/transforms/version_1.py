@@ -12,14 +12,14 @@ from regress.transforms.dates import dates_in_utc
 from regress.transforms.expressions import States
 from regress.transforms.functions import FUNCTIONS, INFIX_OPERATORS, Function, r_name
 from regress.transforms.schema import Schema
+from regress.transforms.statistics import State
 from regress.transforms.values import column
 
 _R_NAMES = {"ceil": "ceiling", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"}
 
 
-def function_named(written: str) -> Function | None:
+def function_named(name: str) -> Function | None:
     """A NumPy spelling stood for R's function, and `as.Date` went by UTC."""
-    name = r_name(written)
     if name.startswith("np."):
         name = name.removeprefix("np.")
         name = _R_NAMES.get(name, name.replace("arc", "a"))
@@ -52,20 +52,24 @@ OPERATORS = INFIX_OPERATORS | {
 }
 
 
-# For each function that learns, the lists of keys that its state could have.
-_STATE_KEYS: dict[str, list[tuple[str, ...]]] = {
-    **dict.fromkeys(["factor", "ordered"], [("levels", "renamed", "ordered")]),
-    "poly": [("degree",), ("degree", "center", "scale", "recurrence")],
-}
-
-
 def check_states(calls: Iterable[Node], states: States, schema: Schema) -> None:
-    """Refuse a state that has lost a key for which its function has a default."""
+    """Refuse a state that has lost a key, since a version 1 file has no checksum to show it.
+
+    Only keys that have a default need a check. The loss of any other fails when the call is made.
+    """
     for call in calls:
-        state, allowed = states[call.text], _STATE_KEYS.get(r_name(call.value))
-        is_whole = allowed is None or set(state) in map(set, allowed)
-        if r_name(call.value) in ("as.numeric", "as.integer") and call.children[0].kind == "name":
-            kind = schema.get(call.children[0].value, [""])[0]
-            is_whole = ("levels" in state) == (kind in ("factor", "ordered"))
-        if not is_whole or set(state.get("recurrence", ["alpha", "norms2"])) != {"alpha", "norms2"}:
+        if not _is_complete(call, states[call.text], schema):
             raise ValueError(f"what {call.text} learned is incomplete")
+
+
+def _is_complete(call: Node, state: State, schema: Schema) -> bool:
+    name = r_name(call.value)
+    if name in ("factor", "ordered"):
+        return set(state) == {"levels", "renamed", "ordered"}
+    if name == "poly" and set(state) != {"degree"}:  # A raw polynomial has only its degree.
+        has_all = set(state) == {"degree", "center", "scale", "recurrence"}
+        return has_all and set(state["recurrence"]) == {"alpha", "norms2"}
+    if name in ("as.numeric", "as.integer") and call.children[0].kind == "name":
+        kind = schema.get(call.children[0].value, [""])[0]
+        return ("levels" in state) == (kind in ("factor", "ordered"))
+    return True

@@ -79,3 +79,17 @@ def test_dates_are_named_on_their_own_clock(times, zone, tmp_path):
     same(load(tmp_path / "fit.json").predict(in_utc), fit.fitted)
     written = model_matrix("~ 0 + as.Date(t)", {"t": ["1970-01-02T23:59:59.9-05:00"]})
     assert written.iloc[0, 0] == 1
+
+
+@pytest.mark.parametrize(
+    "value", ["t - 4/24", "t + 1", "pmax(t, u)", "ifelse(k > 9, t, u)", "min(t) + k/24"]
+)
+def test_a_computed_time_keeps_the_clock_of_its_column(times, value, tmp_path):
+    naive = times.assign(u=times.t[::-1].to_numpy())
+    zoned = naive.assign(t=naive.zoned, u=naive.u.dt.tz_localize("Asia/Tokyo"))
+    formula = f"y ~ as.Date({value})"
+    fit = lm(formula, zoned)
+    same_fit(fit, lm(formula, naive))
+    fit.save(tmp_path / "fit.json")
+    in_utc = zoned.assign(t=zoned.t.dt.tz_convert("UTC"), u=zoned.u.dt.tz_convert("UTC"))
+    same(load(tmp_path / "fit.json").predict(in_utc), fit.fitted)
