@@ -1,9 +1,9 @@
-"""Tokens to a syntax tree, with R's operator precedence."""
+"""Parsing a formula into a syntax tree, by precedence climbing with R's ranks of operators."""
 
 from typing import Any
 
 from regress.errors import FormulaError
-from regress.formula.syntax import CONSTANT_WORDS, Node, error_at, quote, quote_name
+from regress.formula.syntax import CONSTANT_WORDS, Node, NodeKind, error_at, quote, quote_name
 from regress.formula.tokens import Token, tokenize
 from regress.limits import MAX_NESTING
 from regress.numerals import format_number
@@ -100,6 +100,7 @@ class _Parser:
         return error_at(message, self.source, token.start, token.end)
 
     def expression(self, lowest_rank: int = 0) -> Node:
+        """Read on until an operator binds less tightly than `lowest_rank`."""
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             raise error_at(_TOO_DEEP, self.source, self.next.start, self.next.end)
@@ -139,9 +140,8 @@ class _Parser:
         if self.next.kind in ("operator", "end"):
             raise self.unexpected("a name or a value")
         token = self.advance()
-        return (
-            self.call(token) if token.kind == "name" and self.next.text == "(" else self.leaf(token)
-        )
+        is_call = token.kind == "name" and self.next.text == "("
+        return self.call(token) if is_call else self.leaf(token)
 
     def leaf(self, token: Token) -> Node:
         place = self.source, token.start, token.end
@@ -170,6 +170,7 @@ class _Parser:
             keywords.append(keyword)
             arguments.append(self.expression())
         start, end = function.start, self.advance().end
+        # Q("lot size") is how patsy and formulaic quote a name.
         if function.text == "Q" and len(arguments) == 1 and arguments[0].text[0] == '"':
             name = str(arguments[0].value)
             return Node("name", name, quote_name(name), self.source, start, end)
@@ -179,7 +180,7 @@ class _Parser:
         return node._replace(keywords=tuple(keywords))
 
     def branch(
-        self, kind: Any, value: Any, text: str, start: int, end: int, children: list[Node]
+        self, kind: NodeKind, value: object, text: str, start: int, end: int, children: list[Node]
     ) -> Node:
         depth = 1 + max([child.depth for child in children], default=0)
         if depth > MAX_NESTING:

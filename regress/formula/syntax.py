@@ -12,6 +12,9 @@ _PLAIN_NAME = re.compile(NAME_PATTERN)
 _EXCERPT_WIDTH = 100
 
 
+NodeKind = Literal["literal", "name", "call", "unary", "chain", "parentheses"]
+
+
 class Node(NamedTuple):
     """`value` is the literal, the name, the function's name or the operators.
 
@@ -19,7 +22,7 @@ class Node(NamedTuple):
     thousands of terms is a shallow tree.
     """
 
-    kind: Literal["literal", "name", "call", "unary", "chain", "parentheses"]
+    kind: NodeKind
     value: Any
     text: str
     source: str

@@ -1,4 +1,4 @@
-"""Text to tokens."""
+"""Splitting a formula's text into names, numbers, strings and operators."""
 
 import re
 from itertools import islice
@@ -44,8 +44,10 @@ class Token(NamedTuple):
 def tokenize(source: str) -> list[Token]:
     if len(source) > MAX_FORMULA_CHARACTERS:
         raise FormulaError(f"a formula may have at most {MAX_FORMULA_CHARACTERS:,} characters.")
-    matches = islice(_TOKEN.finditer(source), MAX_FORMULA_TOKENS + 1)
-    tokens = [Token(kind, m[kind], *m.span(kind)) for m in matches for kind in [str(m.lastgroup)]]
+    tokens = []
+    for match in islice(_TOKEN.finditer(source), MAX_FORMULA_TOKENS + 1):
+        kind = str(match.lastgroup)
+        tokens.append(Token(kind, match[kind], *match.span(kind)))
     if len(tokens) > MAX_FORMULA_TOKENS:
         raise FormulaError(
             f"a formula may have at most {MAX_FORMULA_TOKENS:,} names, numbers and operators."

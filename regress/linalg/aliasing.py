@@ -29,7 +29,7 @@ def null_space(triangle: Triangle, kept: Array) -> Array:
 class Aliasing(NamedTuple):
     relations: Array  # Adding any of these columns to the coefficients leaves the fit as it is.
     slack: Array  # How far from each relation a training row can be.
-    to_minimum: Array  # From coefficients to how much of each relation they have in excess.
+    to_minimum: Array  # It gives how much of each relation to take off a set of coefficients.
 
     @staticmethod
     def of(triangle: Triangle, kept: Array, has_intercept: bool, least_weight: float) -> "Aliasing":

@@ -9,32 +9,33 @@ import scipy
 from regress.arrays import Array
 from regress.data import blas
 from regress.design.matrix import CodedColumns, Matrix
-from regress.linalg.triangle import back_substitute
+from regress.linalg.triangle import back_substitute, rows_with_weight, weighted_means
 
 _PROBES = 64
 
 
 class CrossProducts(NamedTuple):
-    """Sums of products, of the dense columns less `shift` and of the grouped ones by their codes.
+    """The sums that make up X'X.
 
-    Contrasts are applied to the sums by code only once, after the merge.
+    Dense columns are summed after `shift` is taken off them. The columns of a factor with many
+    levels are summed by its codes, and its contrasts are applied only once, after the merge.
     """
 
-    layout: Matrix  # Without its rows.
-    size: int  # The rows that have weight.
-    shift: Array  # All zero, unless the first column is the intercept.
+    layout: Matrix  # It has no rows, and says which columns are dense and which are coded.
+    size: int  # The number of rows whose weight is above zero.
+    shift: Array  # This is zero unless the first column is the intercept.
     dense: Array
-    by_code: list[Array]  # For each group, its sums of the dense columns.
-    pairs: list[Array]  # For each pair of groups, a table; only its diagonal if they share codes.
+    by_code: list[Array]  # For each coded term, the sums of the dense columns by code.
+    pairs: list[Array]  # Each pair of coded terms has a table, or its diagonal if they share codes.
 
     @staticmethod
     def of(has_intercept: bool, matrix: Matrix, weights: Array | None) -> "CrossProducts":
         """The sums of one block, in which a column far from zero is centred to keep its digits.
 
-        A few rows suggest which columns those are. The sums of all the rows then have the last
-        word, and are taken again if a column was missed.
+        A few rows suggest which columns those are. The guess is checked against the sums of all
+        the rows, which are taken again if a column was missed.
         """
-        size = matrix.size if weights is None else int(np.count_nonzero(weights))
+        size = rows_with_weight(matrix.size, weights)
         dense = matrix.packed()
         with np.errstate(over="ignore", invalid="ignore"):
             if not (has_intercept and size):
@@ -72,15 +73,14 @@ class CrossProducts(NamedTuple):
 
     def gram(self) -> Array:
         """X'X, for the shifted columns."""
-        groups, dense_at = self.layout.coded, self.layout.dense_at
-        if not groups:
+        terms, dense_at = self.layout.coded, self.layout.dense_at
+        if not terms:
             return self.dense
         sparse = scipy.sparse
-        starts = np.cumsum([0, *[group.coding.shape[0] for group in groups]])
+        starts = np.cumsum([0, *[term.coding.shape[0] for term in terms]])
         cells = []
-        for (left, right), table in zip(
-            combinations_with_replacement(range(len(groups)), 2), self.pairs
-        ):
+        positions = combinations_with_replacement(range(len(terms)), 2)
+        for (left, right), table in zip(positions, self.pairs):
             filled = table.nonzero()
             rows, columns = starts[left] + filled[0], starts[right] + filled[-1]
             cells.append((table[filled], rows, columns))
@@ -89,12 +89,12 @@ class CrossProducts(NamedTuple):
         values, rows, columns = map(np.concatenate, zip(*cells))
         table = sparse.csr_array((values, (rows, columns)), shape=(starts[-1], starts[-1]))
 
-        # This takes the codes of all the groups to the columns of the model.
-        stacked = sparse.block_diag([group.coding for group in groups], format="coo")
-        at = np.concatenate([group.at for group in groups])
+        # This matrix takes the codes of all the terms to the columns of the model.
+        stacked = sparse.block_diag([term.coding for term in terms], format="coo")
+        at = np.concatenate([term.at for term in terms])
         shape = starts[-1], self.layout.width
         coding = sparse.csr_array((stacked.data, (stacked.row, at[stacked.col])), shape=shape)
-        if coding.nnz > 16 * starts[-1]:  # Helmert contrasts are half full.
+        if coding.nnz > 16 * starts[-1]:  # Helmert contrasts, for one, are not sparse.
             coding = coding.toarray()
         product = coding.T @ (table @ coding)
         gram: Array = product if isinstance(product, np.ndarray) else product.toarray(order="C")
@@ -119,21 +119,20 @@ def _sum_products(
     shift = np.zeros(len(dense))
     if len(centred := is_centred.nonzero()[0]):
         span = slice(centred[0], centred[-1] + 1)
-        shares = np.full(size, 1 / size) if weights is None else weights / weights.sum()
-        shift[span] = np.dot(dense[span], shares)
+        shift[span] = weighted_means(dense[span], weights)
     matrix = matrix.with_dense(dense, shift, weights)
     return CrossProducts(
         matrix.without_rows(),
         size,
         shift,
         matrix.dense_products(),
-        by_code=[group.sums(dense) for group in matrix.coded],
+        by_code=[term.sums(dense) for term in matrix.coded],
         pairs=[_table(*pair) for pair in combinations_with_replacement(matrix.coded, 2)],
     )
 
 
 def _table(left: CodedColumns, right: CodedColumns) -> Array:
-    values = [group.values for group in (left, right) if group.values is not None]
+    values = [term.values for term in (left, right) if term.values is not None]
     products = values[0] * values[1] if len(values) == 2 else values[0] if values else None
     rows, columns = left.coding.shape[0], right.coding.shape[0]
     if left.codes is right.codes:
@@ -169,9 +168,8 @@ def safe_cholesky(gram: Array, limit: float) -> tuple[Array, Array]:
             magnification[-1] *= max(1, magnification[:-1].max(initial=0) / 10)
         is_safe = magnification <= limit
         count = np.count_nonzero(is_safe)
-        if (
-            is_safe[:count].all() and not ridge
-        ):  # The later columns do not touch these ones' factor.
+        # If the unsafe columns all come last, they have not touched the factor of the others.
+        if is_safe[:count].all() and not ridge:
             return safe[:count], root[:count, :count]
         if is_safe.all():
             break
@@ -180,7 +178,7 @@ def safe_cholesky(gram: Array, limit: float) -> tuple[Array, Array]:
 
 
 def _magnification(root: Array, norms: Array) -> Array:
-    """Exact for a few columns. For many, fixed random probes give it within a small factor."""
+    """This is exact for a few columns. For many, fixed random vectors estimate it well enough."""
     if len(root) <= 2 * _PROBES:
         probes = np.eye(len(root))
     else:

@@ -15,7 +15,13 @@ from regress.arrays import Array
 from regress.data.passes import Plan, ask
 from regress.design.matrix import Matrix
 from regress.linalg.cross_products import CrossProducts, safe_cholesky
-from regress.linalg.triangle import Triangle, back_substitute, householder
+from regress.linalg.triangle import (
+    Triangle,
+    back_substitute,
+    householder,
+    rows_with_weight,
+    weighted_means,
+)
 
 # Rounding may be magnified this much, which leaves eleven digits in the worst standard error.
 MAGNIFICATION_LIMIT = 1e5
@@ -57,17 +63,14 @@ def _by_part(
     def summarise(problem: Problem) -> list[Summary]:
         matrix, weights, parts = problem
         if len(summarisers) == 1 or parts is None:
-            summaries = [summarisers[0](matrix, weights)]
-        else:
-            matrix = matrix.compacted()
-            ends = np.cumsum(np.bincount(parts, minlength=len(summarisers)))
-            summaries = [
-                summariser(matrix.take(rows), None if weights is None else weights[rows])
-                for summariser, rows in zip(
-                    summarisers, np.split(np.argsort(parts, kind="stable"), ends[:-1])
-                )
-            ]
-        return summaries
+            return [summarisers[0](matrix, weights)]
+        matrix = matrix.compacted()
+        ends = np.cumsum(np.bincount(parts, minlength=len(summarisers)))
+        rows_by_part = np.split(np.argsort(parts, kind="stable"), ends[:-1])
+        return [
+            summariser(matrix.take(rows), None if weights is None else weights[rows])
+            for summariser, rows in zip(summarisers, rows_by_part)
+        ]
 
     def merge(left: list[Summary], right: list[Summary]) -> list[Summary]:
         return [mine.merge(theirs) for mine, theirs in zip(left, right)]
@@ -77,12 +80,10 @@ def _by_part(
 
 def _householder(has_intercept: bool, matrix: Matrix, weights: Array | None) -> Triangle:
     columns = matrix.to_array()
-    size = matrix.size if weights is None else int(np.count_nonzero(weights))
-    means = None
+    size, means = rows_with_weight(matrix.size, weights), None
     if has_intercept and size:
         # Centring first keeps the digits of a column, such as a year, that is far from zero.
-        shares = np.full(size, 1 / size) if weights is None else weights / weights.sum()
-        means = np.dot(columns[1:], shares)
+        means = weighted_means(columns[1:], weights)
         columns[1:] -= means[:, None]
     if weights is not None:
         columns *= np.sqrt(weights)
@@ -93,7 +94,7 @@ def _householder(has_intercept: bool, matrix: Matrix, weights: Array | None) -> 
 
 
 class _Residuals(NamedTuple):
-    """What the safe columns leave of the unsafe ones: its triangle, and its products with them."""
+    """The unsafe columns' residuals on the safe ones, as a triangle and as products with those."""
 
     triangle: Triangle
     products: Array
@@ -117,8 +118,8 @@ class _PartialCholesky(NamedTuple):
         safe, root = safe_cholesky(gram, MAGNIFICATION_LIMIT)
         if len(safe) == len(gram):
             return _PartialCholesky(sums, safe, root, safe[:0], root[:, :0])
-        # A column of zeros needs no second pass. Tiny numbers also have squares of zero, but their
-        # products with the response give them away, unless that is tiny too.
+        # A column of zeros needs no second pass. The squares of tiny numbers also round to zero,
+        # but their products with the response do not, unless the response is tiny too.
         is_unsafe = gram.any(axis=0) | (gram[-1, -1] < 1e-100)
         is_unsafe[safe] = False
         unsafe = np.flatnonzero(is_unsafe)
@@ -127,7 +128,7 @@ class _PartialCholesky(NamedTuple):
         return _PartialCholesky(sums, safe, root, unsafe, combinations)
 
     def residuals(self, matrix: Matrix, weights: Array | None) -> _Residuals:
-        size = matrix.size if weights is None else int(np.count_nonzero(weights))
+        size = rows_with_weight(matrix.size, weights)
         matrix = matrix.with_dense(matrix.packed(), self.sums.shift, weights)
         recipe = np.zeros((matrix.width, len(self.unsafe)))
         recipe[self.safe] = -self.combinations
@@ -147,7 +148,7 @@ class _PartialCholesky(NamedTuple):
             root[np.ix_(self.safe, self.unsafe)] = self.root @ self.combinations + correction
             left_over = residuals.triangle.root
             root[np.ix_(self.unsafe[: len(left_over)], self.unsafe)] = left_over
-            first = self.unsafe[0]  # Up to here it is still a triangle.
+            first = self.unsafe[0]  # The columns before this one are already triangular.
             root[first:, first:] = householder(root[first:, first:].T.copy())
         root[0, layout.dense_at] += root[0, 0] * self.sums.shift
         return Triangle(root, self.sums.size)

@@ -20,8 +20,8 @@ from regress.linalg.triangle import Triangle, back_substitute, column_norms, hou
 class Solution:
     triangle: Triangle
     kept: Array  # The columns that are not aliased.
-    root: Array  # Their square triangle.
-    effects: Array  # What each of them adds to the fit, in order: Q'y.
+    root: Array  # The square triangle of those columns.
+    effects: Array  # Q'y, whose squares are what each kept column adds to the fit in turn.
     rss: float
     coefficients: Array  # Zero where aliased.
 
@@ -79,7 +79,7 @@ class Solution:
         return np.concatenate([np.einsum("ij,ij->j", q, q) for _, q in self.orthonormal(matrix)])
 
     def orthonormal(self, matrix: Matrix) -> Iterator[tuple[slice, Array]]:
-        """The transpose of XW, in strips, since a factor's many columns are spelt out in it."""
+        """The transpose of XW, a few rows at a time, since it is dense even where X is coded."""
         step = max(2**20 // max(self.rank, 1), 256)
         matrix = matrix.compacted()
         for start in range(0, max(matrix.size, 1), step):

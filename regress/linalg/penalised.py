@@ -11,7 +11,8 @@ from regress.linalg.triangle import Triangle, column_norms
 
 PATH_LENGTH = 100
 _TOLERANCE = 1e-10
-_LARS_SCALE = 1e6  # It stops within a fixed distance of the penalty; this makes that small.
+# LARS stops within a fixed distance of the penalty, so the problem is scaled up to make that small.
+_LARS_SCALE = 1e6
 _CONSTANT = 1e-10  # A column counts as constant if it varies by less than this share of its size.
 
 
@@ -32,12 +33,11 @@ class Standardised(NamedTuple):
         varying = np.flatnonzero(scales > _CONSTANT * abs(root[0, 1:-1]))
         means = root[0, 1:] / root[0, 0] * has_intercept
         rows = root[int(has_intercept) :]
-        return Standardised(
-            rows[:, 1 + varying] / scales[varying], rows[:, -1], varying, scales, means
-        )
+        x = rows[:, 1 + varying] / scales[varying]
+        return Standardised(x, rows[:, -1], varying, scales, means)
 
     def penalties(self, kind: str, size: int) -> Array:
-        """From a penalty that leaves next to nothing to one that changes next to nothing."""
+        """A grid from a penalty that shrinks the slopes to about zero to one that barely acts."""
         if kind == "ridge":
             return np.geomspace(1e3 * max(len(self.varying), 1), min(1e-4, 0.1 / size), PATH_LENGTH)
         top = abs(self.x.T @ self.y).max(initial=0) or 1.0
@@ -48,9 +48,8 @@ class Standardised(NamedTuple):
         slopes = np.zeros((len(self.scales), len(penalties)))
         if self.x.size and self.y.any():
             solver = _ridge if kind == "ridge" else _lasso
-            slopes[self.varying] = (
-                solver(self.x, self.y, penalties) / self.scales[self.varying, None]
-            )
+            standardised = solver(self.x, self.y, penalties)
+            slopes[self.varying] = standardised / self.scales[self.varying, None]
         return np.vstack([self.means[-1] - self.means[:-1] @ slopes, slopes]) + 0.0
 
 
@@ -89,7 +88,11 @@ def _excess(gram: Array, products: Array, slopes: Array, penalties: Array) -> Ar
 
 
 def _repaired(gram: Array, products: Array, penalty: float, slopes: Array) -> Array:
-    """With their signs fixed, the slopes solve a linear system; step until one reaches zero."""
+    """Find the lasso's minimum from nearby slopes, by an active-set method.
+
+    With their signs fixed, the slopes solve a linear system. Each step moves towards that solution,
+    and stops early if a slope reaches zero.
+    """
     for _ in range(100 * len(gram) + 100):
         excess = _excess(gram, products, slopes[:, None], np.array([penalty]))[:, 0]
         if excess.max() <= _TOLERANCE:

@@ -1,4 +1,8 @@
-"""The one state of a fit: an upper triangle R with the same cross-products as the rows [X y]."""
+"""The upper triangle R of the QR factorisation of [X y], which stands in for the rows.
+
+It has the same cross-products as the rows, so it gives the same least-squares fit. Stacking the
+triangles of two blocks and factorising again gives the triangle of both.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -14,7 +18,7 @@ from regress.data import blas
 
 class Triangle(NamedTuple):
     root: Array  # It has fewer rows than columns when the data has.
-    size: int  # The rows behind it that have weight.
+    size: int  # The number of rows behind it whose weight is above zero.
 
     def merge(self, other: "Triangle") -> "Triangle":
         if not (self.size and other.size):
@@ -35,6 +39,16 @@ class Triangle(NamedTuple):
         for at, row in enumerate(record["rows"]):
             root[at, at:] = np.reshape(row, width - at)
         return Triangle(root, int(record["size"]))
+
+
+def rows_with_weight(size: int, weights: Array | None) -> int:
+    return size if weights is None else int(np.count_nonzero(weights))
+
+
+def weighted_means(columns: Array, weights: Array | None) -> Array:
+    size = columns.shape[1]
+    shares = np.full(size, 1 / size) if weights is None else weights / weights.sum()
+    return np.asarray(np.dot(columns, shares))
 
 
 def merge_all(triangles: Sequence[Triangle]) -> Triangle:

@@ -1,7 +1,9 @@
 """What every figure shares: the colours, the axes, literal labels and crowded scatters."""
 
+from __future__ import annotations
+
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from regress.errors import import_extra
 from regress.report.text import one_line
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -20,11 +23,11 @@ _CELLS = 160
 
 
 def new_figure(
-    rows: int, columns: int, size: tuple[float, float], ax: Any = None
-) -> tuple["Figure", Any]:
-    """A figure and its axes in a flat list; or, given an axis, its figure and that axis."""
+    rows: int, columns: int, size: tuple[float, float], ax: Axes | None = None
+) -> tuple[Figure, list[Axes]]:
+    """A new figure and its axes in a flat list, or the user's own `ax` and its figure."""
     if ax is not None:
-        return ax.figure, [ax]
+        return cast("Figure", ax.figure), [ax]
     pyplot = import_extra("matplotlib.pyplot", "plot")
     figure, axes = pyplot.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
     for axis in axes.flat:
@@ -41,8 +44,11 @@ def literal(text: object, width: int = 70) -> str:
     return "\n".join(lines).replace("$", r"\$")
 
 
-def scatter(ax: Any, x: Array, y: Array, colour: str, strength: float = 1.0) -> None:
-    """A crowd gets a dot for each occupied spot, darker for more rows, so no outlier is lost."""
+def scatter(ax: Axes, x: Array, y: Array, colour: str, strength: float = 1.0) -> None:
+    """Draw points. Of very many, one is drawn for each occupied cell of a grid.
+
+    Fuller cells are darker. Unlike a random sample, this never loses an outlier.
+    """
     finite = np.isfinite(x) & np.isfinite(y)
     if not finite.all():
         x, y = x[finite], y[finite]
@@ -60,5 +66,5 @@ def scatter(ax: Any, x: Array, y: Array, colour: str, strength: float = 1.0) -> 
     shades = (3.999 * np.log(counts[occupied]) / np.log(counts.max() + 1)).astype(int)
     for shade, alpha in enumerate([0.3, 0.4, 0.6, 0.9]):
         rows = example[occupied[shades == shade]]
-        style = {"markersize": 3, "markeredgewidth": 0, "alpha": alpha * strength}
+        style: dict[str, Any] = {"markersize": 3, "markeredgewidth": 0, "alpha": alpha * strength}
         ax.plot(x[rows], y[rows], "o", color=colour, rasterized=True, **style)

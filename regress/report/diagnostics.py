@@ -1,5 +1,7 @@
 """R's four diagnostic plots."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,8 @@ from regress.arrays import Array
 from regress.report.canvas import COLOURS, literal, new_figure, scatter
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _LABELLED = 3
@@ -19,16 +23,16 @@ class Diagnostics(NamedTuple):
     title: str
     is_linear: bool
     rank: int
-    labels: Any
+    labels: pd.Index[Any]
     fitted: Array
     residuals: Array
     leverage: Array
     standardised: Array
-    deviance: Array  # Standardised; the same thing for a linear model.
+    deviance: Array  # The standardised deviance residuals, which for `lm` are `standardised`.
     cooks: Array
 
 
-def draw_diagnostics(rows: Diagnostics) -> "Figure":
+def draw_diagnostics(rows: Diagnostics) -> Figure:
     figure, (first, second, third, fourth) = new_figure(2, 2, (9.5, 7.5))
     figure.suptitle(literal(rows.title, 100), fontsize="medium")
     fitted = "Fitted values" if rows.is_linear else "Linear predictor"
@@ -55,15 +59,15 @@ def draw_diagnostics(rows: Diagnostics) -> "Figure":
     return figure
 
 
-def _panel(ax: Any, x: Array, y: Array, labels: Any, extremity: Array) -> None:
+def _panel(ax: Axes, x: Array, y: Array, labels: pd.Index[Any], extremity: Array) -> None:
     scatter(ax, x, y, COLOURS[0])
     ax.plot(*_smooth(x, y), color=COLOURS[1], linewidth=1.5)
     rows = _most(extremity)
     _label(ax, x[rows], y[rows], labels[rows])
 
 
-def _quantile_panel(ax: Any, rows: Diagnostics) -> None:
-    """Against the normal distribution; for a glm, as in R, sizes against the half-normal."""
+def _quantile_panel(ax: Axes, rows: Diagnostics) -> None:
+    """Draw the normal Q-Q plot. For a glm, R plots absolute residuals against the half-normal."""
     residuals = rows.deviance if rows.is_linear else abs(rows.deviance)
     values = np.sort(residuals[np.isfinite(residuals)])
     count = len(values)
@@ -83,13 +87,13 @@ def _quantile_panel(ax: Any, rows: Diagnostics) -> None:
     _label(ax, expected[ranks], values[ranks], rows.labels[extreme])
 
 
-def _cook_contours(ax: Any, rank: int) -> None:
+def _cook_contours(ax: Axes, rank: int) -> None:
     right, heights = ax.get_xlim()[1], ax.get_ylim()
     leverage = np.linspace(right / 200, min(right, 0.999), 200)
     for distance, style in ((0.5, "--"), (1, "-.")):
         bound = np.sqrt(distance * rank * (1 - leverage) / leverage)
         if bound[-1] < max(map(abs, heights)):
-            line = {"color": "grey", "linestyle": style, "linewidth": 1}
+            line: dict[str, Any] = {"color": "grey", "linestyle": style, "linewidth": 1}
             ax.plot(leverage, bound, label=f"Cook's distance {distance}", **line)
             ax.plot(leverage, -bound, **line)
             ax.legend(fontsize="small", frameon=False, loc="lower right")
@@ -102,14 +106,13 @@ def _most(values: Array) -> Array:
     return np.asarray(rows[values[rows] >= 0])
 
 
-def _label(ax: Any, x: Array, y: Array, labels: Any) -> None:
+def _label(ax: Axes, x: Array, y: Array, labels: pd.Index[Any]) -> None:
     middle = np.mean(ax.get_xlim())
     placed: list[Array] = []
     for across, up, label in zip(x, y, labels):
         spot = ax.transLimits.transform((across, up))
-        crowded = sum(
-            abs(spot - other)[0] < 0.15 and abs(spot - other)[1] < 0.05 for other in placed
-        )
+        # A label moves down by one line for each earlier label that it would overlap.
+        crowded = sum(bool((abs(spot - other) < [0.15, 0.05]).all()) for other in placed)
         placed.append(spot)
         is_right = across > middle
         ax.annotate(
@@ -123,7 +126,7 @@ def _label(ax: Any, x: Array, y: Array, labels: Any) -> None:
 
 
 def _smooth(x: Array, y: Array) -> tuple[Array, Array]:
-    """A robust local line through the nearest two thirds of a sample of the points."""
+    """R's lowess on a sample: robust local lines through the nearest two thirds of the points."""
     rows = np.random.default_rng(0).choice(len(x), min(len(x), _SMOOTHED_ROWS), replace=False)
     rows = rows[np.isfinite(x[rows]) & np.isfinite(y[rows])]
     trimmed = 0.005 if len(x) > _SMOOTHED_ROWS else 0  # A sample's far ends are mostly luck.
@@ -140,9 +143,8 @@ def _smooth(x: Array, y: Array) -> tuple[Array, Array]:
         weights /= weights.sum(axis=1, keepdims=True)
         centre = (weights * offsets).sum(axis=1)
         centred = offsets - centre[:, None]
-        curve = weights @ y - centre * ((weights * centred) @ y) / (
-            (weights * centred**2).sum(1) + 1e-6
-        )
+        slope = (weights * centred) @ y / ((weights * centred**2).sum(axis=1) + 1e-6)
+        curve = weights @ y - centre * slope
         errors = abs(y - np.interp(x, grid, curve))
         trust = np.clip(1 - (errors / (6 * np.median(errors) or 1)) ** 2, 0, 1) ** 2
     return grid, curve

@@ -1,5 +1,7 @@
 """The figures of a fit against one predictor, of a penalty's path, and of a comparison."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +12,7 @@ from regress.arrays import Array
 from regress.report.canvas import COLOURS, MARKERS, literal, new_figure, scatter
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -30,18 +33,22 @@ def draw_fit(
     ticks: list[str],
     zone: str | None,  # Whose clock the axis shows, if it holds dates.
     held: list[str],
-    ax: Any,
-) -> "Figure":
+    ax: Axes | None,
+) -> Figure:
+    """Draw each curve over its rows. `ticks` names a factor's levels, and is empty for numbers."""
     figure, (ax,) = new_figure(1, 1, (7.5, 4.8), ax)
     from matplotlib.patheffects import withStroke
 
     keys: dict[str, Any] = {}
+    style: dict[str, Any]
+    line: Any
     for number, (curve, colour, marker) in enumerate(zip(curves, COLOURS, MARKERS)):
-        dodge = (number - (len(curves) - 1) / 2) * 0.6 / len(curves) if ticks else 0
-        jitter = (
-            np.random.default_rng(0).uniform(-0.2, 0.2, len(curve.x)) / len(curves) if ticks else 0
-        )
-        scatter(ax, curve.x + dodge + jitter, curve.y, colour, strength=0.6)
+        dodge, across = 0.0, curve.x
+        if ticks:  # The curves stand side by side at each level, with their rows jittered.
+            dodge = (number - (len(curves) - 1) / 2) * 0.6 / len(curves)
+            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(curve.x)) / len(curves)
+            across = curve.x + dodge + jitter
+        scatter(ax, across, curve.y, colour, strength=0.6)
         centre, *bounds = curve.band
         if ticks:
             spread = abs(np.array(bounds) - centre) if bounds else None
@@ -63,16 +70,20 @@ def draw_fit(
             keys[f"binned means{f', {curve.name}' if by else ''}"] = dots
     if ticks:
         ax.set_xticks(range(len(ticks)), [literal(tick, 20) for tick in ticks])
-        ax.tick_params(axis="x", labelrotation=90 * (len(ticks) > 8))
+        ax.tick_params(axis="x", labelrotation=90 if len(ticks) > 8 else 0)
     if zone is not None:
         ax.xaxis_date(pd.Timestamp(0, tz=zone).tzinfo)
-    notes = ["Fit with 95% confidence band" if len(curves[0].band) > 1 else "Fit"]
-    notes += [f"typical values of {', '.join(held)}"] * bool(held)
+    title = "Fit with 95% confidence band" if len(curves[0].band) > 1 else "Fit"
+    if held:
+        title += f", at typical values of {', '.join(held)}"
     ax.set(xlabel=literal(x), ylabel=literal(y, 45))
-    ax.set_title(literal(", at ".join(notes), 80), fontsize="medium")
+    ax.set_title(literal(title, 80), fontsize="medium")
     if len(keys) > 1:
-        corner = "upper left" if curves[0].band[0, 0] < curves[0].band[0, -1] else "upper right"
-        ax.legend(keys.values(), [literal(key, 40) for key in keys], frameon=False, loc=corner)
+        rises = curves[0].band[0, 0] < curves[0].band[0, -1]
+        labels = [literal(key, 40) for key in keys]
+        ax.legend(
+            keys.values(), labels, frameon=False, loc="upper left" if rises else "upper right"
+        )
     return figure
 
 
@@ -83,8 +94,9 @@ def draw_path(
     slopes: Array,
     chosen: float,
     curve: Array | None,
-) -> "Figure":
-    figure, axes = new_figure(1, 1 + (curve is not None), (11 if curve is not None else 7, 4.5))
+) -> Figure:
+    """Draw the slopes against the penalty, and any cross-validation errors beside them."""
+    figure, axes = new_figure(1, 1, (7, 4.5)) if curve is None else new_figure(1, 2, (11, 4.5))
     figure.suptitle(literal(title, 100), fontsize="medium")
     nearest = int(np.argmin(abs(penalties - chosen)))
     ranked = np.lexsort([-abs(slopes[:, -1]), -abs(slopes[:, nearest])])
@@ -106,7 +118,7 @@ def draw_path(
     return figure
 
 
-def draw_comparison(table: pd.DataFrame, best: object, metric: str, ax: Any) -> "Figure":
+def draw_comparison(table: pd.DataFrame, best: object, metric: str, ax: Axes | None) -> Figure:
     figure, (ax,) = new_figure(1, 1, (8, min(1.6 + 0.42 * len(table), 30)), ax)
     places = np.arange(len(table))
     scores = [name for name in table if name != "SE"]

@@ -47,11 +47,11 @@ class ScoreTable:
 
         scores = self.table.drop(columns="SE", errors="ignore").to_numpy().ravel().tolist()
         number_style = _number_style(scores)
-        rows = [
-            [escape(shown_name(name)), *[format(score, number_style) for score in row]]
-            + [escape("<- best") * (name == self.best)]
-            for name, row in zip(self.table.index, self.table.to_numpy().tolist())
-        ]
+        rows = []
+        for name, row in zip(self.table.index, self.table.to_numpy().tolist()):
+            cells = [format(score, number_style) for score in row]
+            mark = escape("<- best") if name == self.best else ""
+            rows.append([escape(shown_name(name)), *cells, mark])
         headings = ["Model", *self.table.columns, ""]
         alignment = ["left", *["right"] * self.table.shape[1], "left"]
         return tabulate(rows, headings, style, disable_numparse=True, colalign=alignment)

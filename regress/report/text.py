@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from regress.numerals import format_as, format_number, format_numbers
 
 EPSILON = 2.0**-52
+_STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 _LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
@@ -32,11 +33,10 @@ def width_of(text: str) -> int:
 
 
 def one_line(text: str) -> str:
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    """The text with line breaks and other unprintable characters written as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def left_aligned(cells: Sequence[str]) -> list[str]:
@@ -115,21 +115,11 @@ def coefficient_table(
         for row in aliased:
             column[row] = "NA"
         columns.append(right_aligned([heading, *column]))
-    has_stars = any(value < 0.1 for value in probabilities)
-    if has_stars:
-        columns.append(left_aligned(["", *map(_stars, probabilities)]))
-    return [*map(" ".join, zip(*columns)), *["---", _LEGEND] * has_stars]
+    if not any(value < 0.1 for value in probabilities):
+        return list(map(" ".join, zip(*columns)))
+    columns.append(left_aligned(["", *map(_stars, probabilities)]))
+    return [*map(" ".join, zip(*columns)), "---", _LEGEND]
 
 
 def _stars(p: float) -> str:
-    return (
-        "***"
-        if p <= 0.001
-        else "**"
-        if p <= 0.01
-        else "*"
-        if p <= 0.05
-        else "."
-        if p <= 0.1
-        else " "
-    )
+    return next((mark for limit, mark in _STARS.items() if p <= limit), " ")
