@@ -55,7 +55,8 @@ class Snapshot(Frame):
 
     def hash_rows(self, columns: Mapping[str, Column], rows: slice) -> None:
         for name, column in columns.items():
-            self._hashes.append((name, column[rows], _hash(column[rows])))
+            block = column[rows]
+            self._hashes.append((name, block, _hash(block)))
 
     def check_hashes(self) -> None:
         if hashes := list(self._hashes):

@@ -1,6 +1,7 @@
 """Turning a syntax tree into an expression, by looking up names and matching arguments as in R."""
 
 import keyword
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -27,7 +28,7 @@ from regress.transforms.values import anything
 
 _CONSTANTS = {"T": True, "F": False, "True": True, "False": False, "pi": np.pi, "np.pi": np.pi}
 _SINGLE = Function(single, {"x": anything})
-_BUILT_IN = FUNCTIONS | NUMPY_FUNCTIONS
+_BUILT_IN = ChainMap(FUNCTIONS, NUMPY_FUNCTIONS)
 
 
 class Scope:

@@ -88,7 +88,7 @@ def test_comparisons(data, files, scan, verb, options):
         models += ["y ~ ns(z, 2)", ridge("y ~ x + z", data, folds=3)]
     result, expected = verb(models, scan(files), **options), verb(models, data, **options)
     same(result.table, expected.table, rtol=1e-7)
-    assert result.footer == expected.footer
+    assert str(result) == str(expected)
 
 
 def test_a_plain_formula_reads_its_own_columns_once(data, tmp_path, monkeypatch):
@@ -170,9 +170,8 @@ def test_a_cluster_that_loses_a_worker(data, files, tmp_path):
         fit = lm("y ~ f(z) + g", frame, env={"f": fatal_once})
         assert flag.exists()
         same(fit.coef, lm("y ~ z + g", data).coef)
-        assert fit.summary().residuals.values == pytest.approx(
-            lm("y ~ z + g", data).summary().residuals.values
-        )
+        printed = [str(each.summary()) for each in (fit, lm("y ~ z + g", data))]
+        assert len({text.split("Residuals:")[1].split("Coefficients")[0] for text in printed}) == 1
         same(cross_validate(["y ~ x"], frame).table, cross_validate(["y ~ x"], data).table)
         with pytest.raises(DataError, match="undefined"):
             lm("y ~ log(z - 2)", frame)

@@ -21,7 +21,7 @@ from regress import (
 def test_a_removed_column_drops_no_rows_but_must_exist(d):
     d = d[["y", "x", "z"]].assign(note=[None, ["a list"]] * 100)
     assert lm("y ~ . - note", d).nobs == 200
-    assert compare(["y ~ . - note"], d).footer[1] == "Rows: 120 training, 40 validation, 40 test."
+    assert "Rows: 120 training, 40 validation, 40 test." in str(compare(["y ~ . - note"], d))
     with pytest.raises(FormulaError, match="Did you mean 'note'"):
         lm("y ~ . - notes", d)
 
