@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from regress.data import blas
-from regress.data.frames import column_labels
 from regress.data.passes import Result
 from regress.data.stream import ChunkWork, Stream, TableWork, reading
 from regress.data.table import Table
 from regress.data.threads import ThreadPool, progress
+from regress.data.user_data import column_labels
 
 if TYPE_CHECKING:
     import dask.dataframe as dd

@@ -9,34 +9,34 @@ from pandas.api.extensions import ExtensionArray
 
 from regress.arrays import Array
 from regress.data.columns import Factor
-from regress.data.frames import Frame
 from regress.data.intake import library_of, read_column
 from regress.data.levels import LevelCounts
+from regress.data.user_data import UserData
 
 
 def pandas_columns(
-    frame: Frame, names: Sequence[str], rows: Array | None = None
+    given: UserData, names: Sequence[str], rows: Array | None = None
 ) -> dict[str, Array | ExtensionArray]:
     """These columns in the types that the user gave them, or the nearest that pandas has."""
-    columns = {name: _as_pandas(frame.stored(name)) for name in names}
+    columns = {name: _as_pandas(given.stored(name)) for name in names}
     return columns if rows is None else {name: values[rows] for name, values in columns.items()}
 
 
-def with_results(frame: Frame, results: Mapping[str, Array]) -> Any:
-    data = frame.data
-    if frame.library == "polars":
+def with_results(given: UserData, results: Mapping[str, Array]) -> Any:
+    data = given.data
+    if given.library == "polars":
         import polars as pl
 
         return data.with_columns(pl.Series(k, v, nan_to_null=True) for k, v in results.items())
-    if frame.library == "pyarrow":
+    if given.library == "pyarrow":
         import pyarrow as pa
 
-        data = data.select([at for at, name in enumerate(frame.names) if name not in results])
+        data = data.select([at for at, name in enumerate(given.names) if name not in results])
         for name, values in results.items():
             data = data.append_column(name, pa.array(values, from_pandas=True))
         return data
     if isinstance(data, dict):
-        data = pd.DataFrame(pandas_columns(frame, frame.names), index=frame.index)
+        data = pd.DataFrame(pandas_columns(given, given.names), index=given.index)
     return data.assign(**results)
 
 

@@ -15,14 +15,14 @@ from xxhash import xxh3_64_intdigest
 
 from regress.arrays import Array
 from regress.data.columns import Column, Factor
-from regress.data.frames import Frame
 from regress.data.threads import map_in_threads
+from regress.data.user_data import UserData
 from regress.errors import DataError
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
-class Snapshot(Frame):
+class Snapshot(UserData):
     def __init__(self, data: object) -> None:
         super().__init__(data)
         if isinstance(self.data, pd.DataFrame):

@@ -17,11 +17,11 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import SAMPLE_ROWS, Block, Rows, block_rows
-from regress.data.frames import check_column
 from regress.data.groups import keys_of
 from regress.data.passes import Pass, Result
 from regress.data.table import Table
 from regress.data.threads import fold_in_threads
+from regress.data.user_data import check_column
 from regress.errors import DataError
 
 CHUNK_ROWS = 2**17

@@ -11,11 +11,11 @@ from regress.arrays import Array
 from regress.data import blas, export
 from regress.data.block import SAMPLE_ROWS, WEIGHTS, Block, Rows, block_rows
 from regress.data.columns import Column
-from regress.data.frames import Frame
 from regress.data.intake import as_float64
 from regress.data.passes import Pass, Result
 from regress.data.snapshot import Snapshot
 from regress.data.threads import fold_in_threads, map_in_threads
+from regress.data.user_data import UserData
 
 _SAMPLED_FROM = 2 * SAMPLE_ROWS
 _SAMPLE_RUN = 32
@@ -25,9 +25,9 @@ class Table(Rows):
     """A pandas or polars frame, an Arrow table or a dict of columns."""
 
     def __init__(self, data: Any) -> None:
-        self.frame = frame = data if isinstance(data, Frame) else Frame(data)
-        self.data, self.names = frame.data, frame.names
-        self.given_index, self.full_size = frame.index, frame.size
+        self.given = given = data if isinstance(data, UserData) else UserData(data)
+        self.data, self.names = given.data, given.names
+        self.given_index, self.full_size = given.index, given.size
         # Columns are held at full length, and `kept` has the positions of the rows in use.
         self.columns: dict[str, Column] = {}
         self.added: dict[str, Column] = {}
@@ -48,17 +48,17 @@ class Table(Rows):
 
     def check_unchanged(self) -> None:
         """Refuse to go on if the blocks would no longer be those that the fit saw."""
-        if isinstance(self.frame, Snapshot):
-            self.frame.check_hashes()
+        if isinstance(self.given, Snapshot):
+            self.given.check_hashes()
 
     def select(self, names: Iterable[str]) -> Self:
         columns = {name: self.columns.get(name) for name in names if name not in self.added}
         unread = [name for name, column in columns.items() if column is None]
         # Coding text is slow, but Arrow and polars let other threads run while they do it.
-        if not self.frame.is_small and sum(map(self.frame.holds_text, unread)) > 1:
-            columns.update(zip(unread, map_in_threads(self.frame.read, unread)))
+        if not self.given.is_small and sum(map(self.given.holds_text, unread)) > 1:
+            columns.update(zip(unread, map_in_threads(self.given.read, unread)))
         else:
-            columns.update(zip(unread, map(self.frame.read, unread)))
+            columns.update(zip(unread, map(self.given.read, unread)))
         return self._with(columns=columns)
 
     def where(self, keep: Callable[[Block], Array]) -> Self:
@@ -130,21 +130,21 @@ class Table(Rows):
 
     def with_results(self, results: Mapping[str, Array]) -> Any:
         """The user's own kind of frame with these columns added; a dict gives a pandas frame."""
-        return export.with_results(self.frame, results)
+        return export.with_results(self.given, results)
 
     def to_pandas(self, names: Sequence[str], more: Mapping[str, Array] = {}) -> pd.DataFrame:
         """These columns as the user stored them, followed by the columns in `more`."""
-        if isinstance(self.frame, Snapshot):
-            self.frame.check_hashes()
-            self.frame.check_copies(names)
-        columns = export.pandas_columns(self.frame, names, self.kept)
+        if isinstance(self.given, Snapshot):
+            self.given.check_hashes()
+            self.given.check_copies(names)
+        columns = export.pandas_columns(self.given, names, self.kept)
         return pd.DataFrame({**columns, **more}, index=self.index)
 
     def _fold(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
     ) -> Result:
         step = block_rows(width)
-        snapshot = self.frame if isinstance(self.frame, Snapshot) else None
+        snapshot = self.given if isinstance(self.given, Snapshot) else None
         unhashed = snapshot.claim_unhashed(self.columns) if snapshot else {}
 
         def work_from(start: int) -> Result:
@@ -179,7 +179,7 @@ class Table(Rows):
             index = self.given_index
             return list((positions if index is None else index.take(positions)).tolist())
 
-        if self.frame.is_small and size == self.full_size and isinstance(rows, slice):
+        if self.given.is_small and size == self.full_size and isinstance(rows, slice):
             columns = dict(self.columns)
         else:
             columns = {name: as_float64(column[rows]) for name, column in self.columns.items()}

@@ -73,7 +73,7 @@ class Layout:
             for term, factors in self.coded_by.items()
             if factors
         )
-        # What sets the size of a block. CodedColumns sums want long ones, to pay for their tables.
+        # What sets the size of a block. Sums by factor code need long blocks to repay their tables.
         self.work_width = (len(dense) + coded) // 2 if coded else len(dense) + 2
 
     def _factors_kept_as_codes(self, term: CodedTerm) -> CodedTerm:
@@ -135,7 +135,7 @@ class Layout:
     def matrix(self, frame: ModelFrame, codes: dict[str, Array] | None = None) -> Matrix:
         """The model matrix. An unseen level gets the average of the known levels' rows."""
         codes = self.codes(frame) if codes is None else codes
-        made: dict[Any, Array] = {}  # Formula share their variables' columns.
+        made: dict[Any, Array] = {}  # Terms share their variables' columns.
 
         def columns(use: tuple[str, bool]) -> Array:
             value: Any = frame.values[use[0]]

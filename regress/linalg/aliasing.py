@@ -62,11 +62,6 @@ class Aliasing(NamedTuple):
         is_off = abs(matrix.times(self.relations)) > self.slack[:, None] + rounding
         return np.asarray(is_off.any(axis=0))
 
-    def projected(self, matrix: Matrix) -> Matrix:
-        """Rows that give, with any of the fit's coefficients, what the minimum-norm ones give."""
-        columns = matrix.to_array() - self.to_minimum.T @ matrix.times(self.relations)
-        return Matrix(matrix.size, matrix.width, [columns], np.arange(matrix.width))
-
     def minimum_norm(self, coefficients: Array) -> Array:
         """Of all coefficients that give the same fit, the smallest on standardised columns.
 

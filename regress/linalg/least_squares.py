@@ -1,7 +1,6 @@
 """Least squares from a triangle, with aliased columns chosen as R chooses them."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -11,7 +10,6 @@ import scipy
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data import blas
-from regress.design.matrix import Matrix
 from regress.errors import DataError
 from regress.linalg.triangle import Triangle, back_substitute, column_norms, householder, invert
 
@@ -45,14 +43,6 @@ class Solution:
         inverse[self.kept] = square
         return inverse
 
-    def with_gaps(self, values: Array) -> Array:
-        """A vector or square matrix over all the columns, with NaN for the aliased ones."""
-        if self.rank == len(values):
-            return values
-        gaps = np.full(len(self.coefficients), np.nan)
-        gaps[self.kept] = 0
-        return np.asarray(values + gaps if values.ndim == 1 else values + gaps + gaps[:, None])
-
     def submodels(self, models: list[list[int]], tol: float) -> list[tuple[float, int]]:
         """The residual sum of squares and the rank of each model made of some of the columns."""
         width, results = len(self.coefficients), []
@@ -74,17 +64,6 @@ class Solution:
         """The same for any linear hypothesis L: `spread` is LW and `estimates` is Lb."""
         whitened = back_substitute(householder(spread.copy()), estimates, transposed=True)
         return float(whitened @ whitened)
-
-    def leverage(self, matrix: Matrix) -> Array:
-        return np.concatenate([np.einsum("ij,ij->j", q, q) for _, q in self.orthonormal(matrix)])
-
-    def orthonormal(self, matrix: Matrix) -> Iterator[tuple[slice, Array]]:
-        """The transpose of XW, a few rows at a time, since it is dense even where X is coded."""
-        step = max(2**20 // max(self.rank, 1), 256)
-        matrix = matrix.compacted()
-        for start in range(0, max(matrix.size, 1), step):
-            rows = slice(start, start + step)
-            yield rows, (matrix if matrix.size <= step else matrix.take(rows)).times(self.inverse)
 
 
 def with_coefficients(triangle: Triangle, kept: Array, coefficients: Array) -> Solution:

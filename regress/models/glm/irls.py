@@ -186,7 +186,7 @@ class Irls:
 def _next_length(length: float, step: IrlsStep, reached: Iterate) -> float:
     """The length that would have been best for the last step, from the slope at its two ends.
 
-    Integers steps creep where the working weights overstate the curvature, as they do far in a tail
+    Whole steps creep where the working weights overstate the curvature, as they do far in a tail
     and for rows whose own curvature is negative.
     """
     root = reached.triangle.root

@@ -272,13 +272,14 @@ class Maximiser:
         if separation is not None:
             moving &= margins(separation.direction, matrix, likelihood.open_ends(observed.y)) <= 0
         rows = np.flatnonzero(moving)
+        leverage = matrix.take(rows).squared_norms(step.inverse) if len(rows) else rows
         return np.array(
             [
                 after.deviances.sum(),
                 self._null_deviance(frame, after),
                 pearson,
                 log_density,
-                step.leverage(matrix.take(rows)) @ before.weights[rows] if len(rows) else 0,
+                leverage @ before.weights[rows],
                 np.count_nonzero(is_on_edge),
             ]
         )

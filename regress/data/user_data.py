@@ -15,7 +15,7 @@ from regress.errors import DataError, did_you_mean, first_few
 SMALL_ROWS = 16_384
 
 
-class Frame:
+class UserData:
     """A pandas or polars frame, an Arrow table, a dict of columns, or one row as a Series."""
 
     def __init__(self, data: Any) -> None:
