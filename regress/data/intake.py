@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
+_PANDAS_COLUMNS = (pd.Series, pd.Index)
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "integer-na", "empty"}
 
 
@@ -47,14 +48,14 @@ def library_of(value: object) -> str:
 
 def read_column(name: str, values: Any) -> Column:
     try:
+        if isinstance(values, _PANDAS_COLUMNS):
+            return _from_pandas(values.array)
         if isinstance(values, np.ndarray):
             return _from_numpy(values)
         if isinstance(values, list):
             return _from_list(values)
         if isinstance(values, ExtensionArray):
             return _from_pandas(values)
-        if isinstance(values, pd.Series | pd.Index):
-            return _from_pandas(values.array)
         if library_of(values) == "polars" and not hasattr(values, "columns"):
             return _from_polars(values)
         if library_of(values) == "pyarrow" and hasattr(values, "type"):
@@ -161,6 +162,8 @@ def _zoned(moments: Array, zone: str | None) -> Array:
 
 
 def _from_pandas(values: Any) -> Column:
+    if isinstance(values, pd.arrays.NumpyExtensionArray):
+        return _from_numpy(np.asarray(values))
     if isinstance(values, pd.Categorical):
         kind: FactorKind = "ordered" if values.ordered else "factor"
         return factor_of(values.codes, labels_of(values.categories), kind)

@@ -24,8 +24,8 @@ _RUN = 2**16
 
 def assign_parts(
     rows: Rows, sizes: Sequence[float], seed: int, shuffle: bool = True, groups: Any = None
-) -> tuple[Rows, int]:
-    """The rows with a column of parts in these proportions, and the number of rows."""
+) -> Rows:
+    """The rows with a column of parts in these proportions."""
     shares = np.cumsum(sizes, dtype=np.float64) / sum(sizes)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
@@ -35,17 +35,17 @@ def assign_parts(
     ends = np.floor(shares * count + 0.5).astype(np.int64)
     if not np.diff(ends, prepend=0).all():
         raise DataError(f"{count:,} rows are too few for {len(sizes)} parts of these sizes.")
-    return rows.with_column(PART, partial(_by_position, ends, seed if shuffle else None)), count
+    return rows.with_column(PART, partial(_by_position, ends, seed if shuffle else None))
 
 
-def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, int, int]:
-    """The rows with a column of folds, the number of rows, and the number of folds."""
+def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, int]:
+    """The rows with a column of folds, and the number of folds."""
     if isinstance(folds, int | np.integer):
         if folds < 2:
             raise ValueError(f"folds must be at least 2; got {folds!r}.")
         if folds > rows.size_hint():
             raise DataError(f"{rows.size_hint():,} rows are too few for {folds:,} folds.")
-        return *assign_parts(rows, [1] * int(folds), seed, groups=groups), int(folds)
+        return assign_parts(rows, [1] * int(folds), seed, groups=groups), int(folds)
     if isinstance(folds, float | None):
         raise ValueError(f"folds must be a whole number or a label for each row; got {folds!r}.")
     if groups is not None:
@@ -54,13 +54,12 @@ def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple
     if len(found.keys) < 2:
         raise DataError("folds must hold at least two different labels.")
     labelled = _by_group("folds", rows, name, found, np.arange(len(found.keys)))
-    return labelled, int(found.sums.sum()), len(found.keys)
+    return labelled, len(found.keys)
 
 
-def number_rows(rows: Rows) -> tuple[Rows, int]:
-    """Put each row in a part of its own, as leave-one-out needs, and count the rows."""
-    rows, count = rows.numbered()
-    return rows.with_column(PART, _positions), count
+def number_rows(rows: Rows) -> Rows:
+    """Put each row in a part of its own, as leave-one-out needs."""
+    return rows.numbered()[0].with_column(PART, _positions)
 
 
 def in_part(part: int, block: Block) -> Array:
@@ -96,7 +95,7 @@ def _by_position(ends: Array, seed: int | None, block: Block) -> Array:
     return np.concatenate(shuffled)[skipped : skipped + block.size].astype(code_type(len(ends)))
 
 
-def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> tuple[Rows, int]:
+def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> Rows:
     rows, name, found = _find_groups("groups", rows, groups)
     count, parts = len(found.keys), len(shares)
     if count < parts:
@@ -110,7 +109,7 @@ def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> 
     ends = np.clip(np.maximum.accumulate(ends - least), 0, count - parts) + least
     part_of_group = np.empty(count, np.intp)
     part_of_group[order] = np.searchsorted(ends, np.arange(count), side="right")
-    return _by_group("groups", rows, name, found, part_of_group), int(sizes.sum())
+    return _by_group("groups", rows, name, found, part_of_group)
 
 
 def _find_groups(argument: str, rows: Rows, given: Any) -> tuple[Rows, str, GroupSums]:

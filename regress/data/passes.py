@@ -49,8 +49,8 @@ def run_plan(plan: Plan[Result], serve: Callable[[Pass], Any]) -> Result:
         summary = serve(request)
 
 
-def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
-    """Let a plan that is written for `prepare(block)` run on blocks."""
+def through(convert: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:
+    """Let a plan that is written for `convert(block)` run on blocks."""
     summary = None
     while True:
         try:
@@ -58,7 +58,7 @@ def through(prepare: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -
         except StopIteration as finished:
             result: Result = finished.value
             return result
-        summarise = partial(_compose, prepare, request.summarise)
+        summarise = partial(_compose, convert, request.summarise)
         summary = yield Pass(summarise, request.merge, max(width, request.width))
 
 
@@ -88,9 +88,9 @@ def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:
 
 
 def _compose(
-    prepare: Callable[[Any], Any], summarise: Callable[[Any], Result], block: object
+    convert: Callable[[Any], Any], summarise: Callable[[Any], Result], block: object
 ) -> Result:
-    return summarise(prepare(block))
+    return summarise(convert(block))
 
 
 def _summarise_each(batch: dict[Key, Pass], block: object) -> dict[Key, Any]:

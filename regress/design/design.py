@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from regress.arrays import Array
 from regress.caching import cached_property
@@ -14,11 +13,6 @@ from regress.errors import DataError, FormulaError, did_you_mean, first_few
 from regress.formula.terms import Formula
 from regress.transforms.values import Basis, column, numbers
 from regress.transforms.variables import ModelFrame, Variables
-
-
-class NewRows(NamedTuple):
-    matrix: Matrix
-    unseen: Array | None  # Which rows have a level that training never met, if any do.
 
 
 @dataclass(frozen=True)
@@ -55,8 +49,8 @@ class Design:
         """The variables that a prediction needs."""
         return self.variables.only([*self.layout.shapes, *self.formula.offsets])
 
-    def encode(self, frame: ModelFrame, refuse_unseen: bool = False) -> NewRows:
-        """The model matrix of rows that may not have been among the training rows."""
+    def encode(self, frame: ModelFrame, refuse_unseen: bool = False) -> tuple[Matrix, Array | None]:
+        """The model matrix of new rows and, if some have a level that training lacked, which."""
         codes, unseen = self.layout.codes(frame), None
         for label, levels in self.layout.levels.items():
             given = as_factor(column(frame.values[label]))
@@ -64,7 +58,7 @@ class Design:
                 if refuse_unseen:
                     raise _unseen_level(label, given[rows].present(), levels.names)
                 unseen = rows if unseen is None else unseen | rows
-        return NewRows(self.layout.matrix(frame, codes), unseen)
+        return self.layout.matrix(frame, codes), unseen
 
     def offset(self, frame: ModelFrame) -> Array | float:
         offsets = [numbers(frame.values[label]) for label in self.formula.offsets]

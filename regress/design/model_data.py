@@ -33,20 +33,23 @@ class ModelData:
     counts: RowCounts
     rows: Rows | None  # After the subset, and with the weights. A loaded fit has none.
     classes: LevelCounts | None = None  # The levels of the response, if it is a factor.
-    parts: int = 1  # How many folds the rows have been assigned to.
-    done: Mapping[FirstPass, Any] = field(default_factory=dict)
+    folds: int = 1  # How many folds the rows have been assigned to.
+    # The result of the estimator's first pass, if `prepare` ran that while counting the rows.
+    finished: Mapping[FirstPass, Any] = field(default_factory=dict)
 
     def run(self, plan: Plan[Result]) -> Result:
         """Run a plan whose blocks are the model frames of the training rows."""
-        return self.training_rows().run(through(self.frame, plan, self.design.layout.work_width))
+        return self.training_rows().run(through(self.to_frame, plan, self.design.layout.work_width))
 
     def run_first(self, first_pass: Callable[["ModelData"], Plan[Result]]) -> Result:
         """Run an estimator's first pass, unless `prepare` ran it while counting the rows."""
-        result: Result = self.done.get(first_pass) or self.run(first_pass(self))
+        if first_pass not in self.finished:
+            return self.run(first_pass(self))
+        result: Result = self.finished[first_pass]
         return result
 
     @property
-    def frame(self) -> Callable[[Block], ModelFrame]:
+    def to_frame(self) -> Callable[[Block], ModelFrame]:
         variables = self.design.variables
         return variables.frame if self.counts.dropped else variables.known_complete
 
@@ -54,10 +57,10 @@ class ModelData:
         self, compute: Callable[[ModelFrame], Array], purpose: str
     ) -> tuple["pd.Index[Any]", Array]:
         """The index of the complete rows, and what `compute` gives along its last axis for them."""
-        table, frame_of = self.table(purpose), self.frame
+        table, to_frame = self.table(purpose), self.to_frame
 
         def work(block: Block) -> tuple[Array, Array]:
-            frame = frame_of(block)
+            frame = to_frame(block)
             return frame.mask(), compute(frame)
 
         masks, values = zip(*table.map(work, self.design.layout.work_width))
@@ -72,7 +75,7 @@ class ModelData:
             )
         return self.rows
 
-    def revisited(self, purpose: str) -> "ModelData":
+    def with_rows_checked(self, purpose: str) -> "ModelData":
         """For use after the fit has returned: the rows must be there, and be what they were."""
         if isinstance(rows := self.training_rows(purpose), Table):
             rows.check_unchanged()
@@ -80,7 +83,7 @@ class ModelData:
 
     def table(self, purpose: str) -> Table:
         instead = "predict() streams its result; or fit to a part that fits in memory."
-        return in_memory(self.revisited(purpose).training_rows(), purpose, instead)
+        return in_memory(self.with_rows_checked(purpose).training_rows(), purpose, instead)
 
     def complete_table(self, purpose: str) -> Table:
         table = self.table(purpose)
@@ -89,4 +92,6 @@ class ModelData:
     def only(self, formula: Formula) -> "ModelData":
         """The same rows, for one of the formulas that the design was prepared for."""
         options = self.options.for_formula(formula)
-        return replace(self, design=self.design.only(formula), options=options, parts=1, done={})
+        return replace(
+            self, design=self.design.only(formula), options=options, folds=1, finished={}
+        )

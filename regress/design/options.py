@@ -140,9 +140,21 @@ class Options:
         labelled: dict[str, Any] = {
             name: pd.Series(np.asarray(given), index=index)
             for name, given in self.given_as_values().items()
-            if index is not None and not isinstance(given, pd.Series)
+            if index is not None and not isinstance(given, pd.Series) and not _is_mark(given)
         }
         return replace(self, **labelled)
+
+    def refuse_marks(self) -> None:
+        for name, given in self.given_as_values().items():
+            if _is_mark(given):
+                raise DataError(
+                    f"the values given as {name} were left out when this fit was saved or pickled. "
+                    f"Put them in a column, and fit again with its name as {name}."
+                )
+
+
+def _is_mark(values: object) -> bool:
+    return isinstance(values, tuple | list) and not values
 
 
 def _copied(values: Any) -> Any:

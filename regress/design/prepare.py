@@ -23,13 +23,13 @@ def prepare(
     options: Options,
     *,
     first_pass: FirstPass | None = None,
-    parts: int = 1,
+    folds: int = 1,
     check_columns: bool = True,
     frozen: Variables | None = None,
 ) -> ModelData:
     """Learn the design of some formulas that share a response, usually just one.
 
-    `rows` have been through `options.apply`, and have been assigned to `parts` folds. An
+    `rows` have been through `options.apply`, and have been assigned to `folds` folds. An
     estimator's `first_pass` may be run while they are counted. `check_columns` is off in a refit to
     some of the rows that were already checked. `frozen` variables keep the statistics they have.
     """
@@ -45,11 +45,11 @@ def prepare(
     def model_data(counts: Counts) -> ModelData:
         shapes = counts.shapes(options.chosen_contrasts(counts.factors))
         design = Design.of(formulas, variables, shapes)
-        return ModelData(design, options, counts.rows, rows, counts.factors.get(response), parts)
+        return ModelData(design, options, counts.rows, rows, counts.factors.get(response), folds)
 
     count = partial(Counts.of, [*predictors, response] if response else list(predictors))
     counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
-    counts, done = rows.run(through(variables.frame, counting))
+    counts, finished = rows.run(through(variables.frame, counting))
 
     complete, dropped = counts.rows.complete, counts.rows.dropped
     if check_columns or not complete:
@@ -60,7 +60,7 @@ def prepare(
         for label, levels in counts.factors.items():
             if label in predictors:
                 check_levels(label, levels)
-    data = replace(model_data(counts), done=done)
+    data = replace(model_data(counts), finished=finished)
     if check_columns:
         warn_of_trends(data.design.layout, counts.factors, options.chosen_contrasts(counts.factors))
     return data

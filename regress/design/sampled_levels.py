@@ -39,7 +39,7 @@ def count_with_first_pass(
 
     found = yield from together({"counts": ask(count, Counts.merge), "result": attempt()})
     counts, result = found["counts"], found["result"]
-    has_held = _level_names(counts) == _level_names(sample)
+    has_held = result is not None and _level_names(counts) == _level_names(sample)
     return counts, {first_pass: result} if has_held else {}
 
 

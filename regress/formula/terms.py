@@ -50,6 +50,12 @@ class Formula(NamedTuple):
     def predictor_labels(self) -> list[str]:
         return list(dict.fromkeys(label for term in self.terms for label in term))
 
+    def scope(self) -> "Formula":
+        """The formula with a term for each variable that its stepwise search could bring in."""
+        if self.history is None:
+            return self
+        return expand(f"{self.response_label} ~ {' + '.join(self.history.variables)}", [])
+
     def with_advice_given(self) -> "Formula":
         for advice in self.advice:
             warn(advice)

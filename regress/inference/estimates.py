@@ -12,23 +12,23 @@ from regress.linalg.triangle import column_norms
 
 
 class Estimates(NamedTuple):
-    """The covariance is `scale * root @ root.T`. Keeping its root keeps twice the digits."""
+    """The covariance is `scale * cov_root @ cov_root.T`. The root keeps twice the digits."""
 
     names: Sequence[str]
     coef: Array  # NaN for an aliased column.
-    root: Array
+    cov_root: Array
     scale: float
     df: float  # The degrees of freedom of t tests, which are infinite for z tests.
     description: str | None = None  # How a robust covariance was found.
 
     @property
     def se(self) -> Array:
-        errors = column_norms(self.root.T) * math.sqrt(self.scale)
+        errors = column_norms(self.cov_root.T) * math.sqrt(self.scale)
         return np.where(np.isnan(self.coef), np.nan, errors)
 
     @property
     def vcov(self) -> Array:
-        root = np.where(np.isnan(self.coef)[:, None], np.nan, self.root)
+        root = np.where(np.isnan(self.coef)[:, None], np.nan, self.cov_root)
         return np.asarray(self.scale * root @ root.T)
 
     @property

@@ -256,7 +256,7 @@ class ClassicalFit(Fit, ABC):
         sandwich = Sandwich(
             self._solution, self._detached._working, self._pearson_squares / self.nobs
         )
-        data = self._data.revisited("a robust covariance")
+        data = self._data.with_rows_checked("a robust covariance")
         robust = sandwich.covariance(data, self._cluster_kind if kind is None else kind, cluster)
         if self._is_perfect:
             robust.root[self._solution.kept] = np.nan

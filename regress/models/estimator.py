@@ -17,7 +17,6 @@ class _Predicts(Protocol):
 
 FitType = TypeVar("FitType", bound=_Predicts, covariant=True)
 
-# Every kind of estimator under its name, by which a saved fit finds it again.
 ESTIMATORS: dict[str, type["Estimator[Any]"]] = {}
 
 
@@ -48,8 +47,8 @@ class Batch(Generic[FitType]):
 class Estimator(ABC, Generic[FitType]):
     """A subclass is a frozen dataclass, whose fields are settings that JSON can hold."""
 
-    name: ClassVar[str]  # That of the public function.
-    fit_type: ClassVar[type]
+    name: ClassVar[str]  # That of the public function, by which a saved fit finds its estimator.
+    fit_type: ClassVar[type]  # What `restore` builds, unless that is overridden.
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -90,7 +89,7 @@ class Estimator(ABC, Generic[FitType]):
 
     def arguments(self) -> list[str]:
         """The settings that a printed call shows."""
-        return []
+        return [f"{name} = {value!r}" for name, value in self.settings().items()]
 
     def label(self, formula: str) -> str:
         """The name of a model in a comparison, if the user gives it none."""

@@ -50,6 +50,7 @@ AnyFit = TypeVar("AnyFit", bound="Fit")
 _NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma", "r_squared"}
 _NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
 _NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path"}
+_FUNCTIONS_OF_FITS = {"anova", "drop1", "vif", "step"}
 
 
 def fit_model(estimator: Estimator[AnyFit], formula: Any, data: Any, options: Options) -> AnyFit:
@@ -100,6 +101,8 @@ class Fit:
     _outcome: str | None = None  # For a model of classes, which one's probability it gives.
 
     def __init__(self, data: ModelData, estimator: Estimator[Self], coefficients: Array) -> None:
+        if len(coefficients) != data.design.layout.width:
+            raise ValueError("a fit needs one coefficient for each column of its design.")
         self._data = data
         self._estimator = estimator
         self._coefficients = coefficients  # Zero for an aliased column.
@@ -270,7 +273,7 @@ class Fit:
         """
         options = self._data.options
         if data is None:
-            rows = self._data.revisited("update() without data").training_rows()
+            rows = self._data.with_rows_checked("update() without data").training_rows()
         else:
             options.refuse_values("update(data=...)")
             rows = options.apply(snapshot_of(data))
@@ -279,7 +282,7 @@ class Fit:
         return fit_checked(self._estimator, changed, rows, options.for_formula(changed))
 
     def summary(self) -> Summary:
-        """Describe the coefficients. Shrunken estimates have no standard errors or p-values.
+        """Describe the coefficients of a model that has no standard errors, such as the lasso.
 
         Returns
         -------
@@ -501,7 +504,8 @@ class Fit:
         def __getattr__(self, name: str) -> Any:
             if name in _NAMES_OF_SOME_FITS:
                 raise self._not_applicable(name)
-            raise AttributeError(f"a fit has no attribute {name!r}", name=name, obj=self)
+            advice = f". Call regress.{name}(fit)." if name in _FUNCTIONS_OF_FITS else ""
+            raise AttributeError(f"a fit has no attribute {name!r}{advice}", name=name, obj=self)
 
     # Saving.
 

@@ -70,7 +70,8 @@ def lm(
     Returns
     -------
     LinearFit
-        Start with its `summary()`, `coef`, `confint()`, `predict(data)` and `plot()`.
+        Start with its `summary()`, `coef`, `confint()`, `predict(data)` and `plot()`. `tidy()`
+        gives the tests as a DataFrame. `anova`, `drop1`, `vif` and `step` take the fit.
 
     Raises
     ------
@@ -119,6 +120,9 @@ class LeastSquares(Estimator["LinearFit"]):
         if numbers["residuals"] is not None:
             vars(fit)["_residual_summary"] = Residuals(**numbers["residuals"])
         return fit
+
+    def arguments(self) -> list[str]:
+        return []
 
     def label(self, formula: str) -> str:
         return formula
@@ -265,12 +269,11 @@ class LinearFit(ClassicalFit):
         effects, df = self._effects, len(self._effects)
         if not df:
             return None
-        if np.isnan(estimates.root).any():
+        if np.isnan(estimates.cov_root).any():
             effects = effects * np.nan
-        elif (
-            estimates.description is not None
-        ):  # The classical covariance of effects is a constant.
-            spread = (self._solution.root @ estimates.root[self._solution.kept])[-df:]
+        elif estimates.description is not None:
+            # Only under the classical covariance are the effects already uncorrelated.
+            spread = (self._solution.root @ estimates.cov_root[self._solution.kept])[-df:]
             whitened, _, rank, _ = np.linalg.lstsq(spread, effects, rcond=1e-7)
             effects = whitened if rank == df else whitened * np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -283,7 +286,7 @@ class LinearFit(ClassicalFit):
     def _residual_summary(self) -> Residuals:
         if not self.df_residual:
             return Residuals([], [])
-        data = self._data.revisited("summary()")
+        data = self._data.with_rows_checked("summary()")
         residuals = partial(_weighted_residuals, self._design, self._coefficients)
         if self.df_residual > 5:
             quartiles = data.run(through(residuals, quantiles((0, 0.25, 0.5, 0.75, 1))))

@@ -151,8 +151,8 @@ class Penalised(Estimator["PenalisedFit"]):
         penalty, tuning, has_intercept = self.penalty, None, data.design.has_intercept
         in_folds = data
         if isinstance(penalty, str):
-            rows, _, folds = assign_folds(data.training_rows(), self.folds, self.seed)
-            in_folds = replace(data, rows=rows, parts=folds)
+            rows, folds = assign_folds(data.training_rows(), self.folds, self.seed)
+            in_folds = replace(data, rows=rows, folds=folds)
         triangles = in_folds.run_first(_triangles)
         triangle = merge_all(triangles)
         problem = Standardised.of(triangle, has_intercept)
@@ -203,7 +203,7 @@ def _triangles(data: ModelData) -> Plan[list[Triangle]]:
         matrix = matrix if design.has_intercept else matrix.after_constant()
         return Problem(matrix, frame.weights, frame.parts)
 
-    return through(problem, factorise(design.layout.width + 1, size, True, data.parts))
+    return through(problem, factorise(design.layout.width + 1, size, True, data.folds))
 
 
 def _mean_squares(triangle: Triangle, coefficients: Array) -> Array:

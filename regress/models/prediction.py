@@ -37,7 +37,8 @@ class PredictOptions:
             check_level(self.level)
 
 
-# A comparison must score every row, so it takes the fairest number that there is for each.
+# A comparison must score every row. So an unseen level gets the average of the known ones, and a
+# row that collinear columns cannot determine gets the minimum-norm prediction.
 FOR_SCORING = PredictOptions(new_levels="average", aliased="minimum_norm")
 
 

@@ -55,6 +55,8 @@ def load(path: str | os.PathLike[str], *, env: Mapping[str, Any] | None = None) 
             f"this fit uses your own {first_few(absent)}, and a file holds no code. "
             f"Pass it again: load(path, env={{{absent[0]!r}: ...}})."
         )
+    if record["version"] > 1 and isinstance(name := record.get("model"), str):
+        _check_known(name)
     try:
         if record["version"] > 1:
             return restore(record, env)
@@ -73,6 +75,7 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
     return {
         "format": files.FORMAT,
         "version": files.VERSION,
+        # The version whose rules for reading a formula and its columns the fit follows.
         "meaning": 1 if variables.is_version_1 else files.VERSION,
         "model": estimator.name,
         "settings": estimator.settings(),
@@ -130,14 +133,25 @@ def for_pickle(
         rows["values"] = {
             name: given
             for name, given in values.items()
-            if table.kept is None or isinstance(getattr(given, "index", None), pd.RangeIndex)
+            if table.kept is None
+            or not isinstance(given, pd.Series)
+            or isinstance(given.index, pd.RangeIndex)
         }
     return restore_pickle, (record_of(data, estimator, numbers), functions, rows)
 
 
 def restore_pickle(record: Record, functions: Mapping[str, Any], rows: Record | None) -> Any:
     files.check_version(record, "this pickle")
+    _check_known(record["model"])
     return restore(record, functions, rows)
+
+
+def _check_known(model: str) -> None:
+    if model not in ESTIMATORS:
+        raise DataError(
+            f"this fit is of a model named {model!r}, which is not known here. "
+            "Import the module that defines it first, or upgrade regress."
+        )
 
 
 def _env_used(data: ModelData) -> dict[str, Any]:

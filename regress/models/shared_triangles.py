@@ -35,7 +35,7 @@ def triangles_by_fold(data: ModelData) -> Plan[list[Triangle]]:
         matrix = design.layout.matrix(frame).beside(design.response_less_offset(frame))
         return Problem(matrix, frame.weights, frame.parts)
 
-    return through(problem, factorise(design.layout.width, size, design.has_intercept, data.parts))
+    return through(problem, factorise(design.layout.width, size, design.has_intercept, data.folds))
 
 
 class _Models(NamedTuple):
@@ -147,7 +147,7 @@ class SharedTriangles(Batch[FitType]):
     @cached_property
     def _other_folds(self) -> list[Triangle | None]:
         """For each fold, the triangle of the others, unless they lack some level."""
-        layout, folds = self.data.design.layout, self.data.parts
+        layout, folds = self.data.design.layout, self.data.folds
         sizes = [len(levels.names) for levels in layout.levels.values()]
 
         def count(frame: ModelFrame) -> Array:
@@ -183,7 +183,7 @@ class SharedTriangles(Batch[FitType]):
         return [label for label in labels if depends_on_training_rows(expressions[label], states)]
 
     def _keeps_span(self, formula: Formula, label: str) -> bool:
-        """`poly` and `scale` learn a shift, which is harmless beside the term that it adds to."""
+        """Recentring `poly` or `scale` changes no prediction if the lower-order terms are in."""
         design = self.data.design
         expression, coded = (
             design.variables.expressions[label],

@@ -51,6 +51,7 @@ def read_candidates(models: Any, columns: Sequence[str], options: Options) -> li
 
 
 def _options_of(fit: Fit, given: Options) -> Options:
+    fit._data.options.refuse_marks()
     rows = fit._data.rows
     options = fit._data.options.labelled_by(rows.given_index if isinstance(rows, Table) else None)
     if options.weights is None:
@@ -96,10 +97,10 @@ def means_the_same(expression: object, candidates: list[Candidate]) -> bool:
 
 
 def batches_of(candidates: list[Candidate]) -> list[list[int]]:
-    """The numbers of the models, gathered into those that can be prepared and fitted together."""
+    """The indexes of the models, gathered into those that can be prepared and fitted together."""
     batches: dict[Hashable, list[int]] = {}
-    for number, (_, formula, estimator, options) in enumerate(candidates):
+    for index, (_, formula, estimator, options) in enumerate(candidates):
         env = [(name, id(value)) for name, value in options.env.items()]
         key = estimator, formula.response_label, *formula.offsets, *options.contrasts.items(), *env
-        batches.setdefault(number if formula.history else key, []).append(number)
+        batches.setdefault(index if formula.history else key, []).append(index)
     return list(batches.values())

@@ -9,7 +9,6 @@ from regress.data.block import Block, Rows
 from regress.data.passes import together
 from regress.design.checks import check_complete_rows
 from regress.design.prepare import bind_variables
-from regress.formula.terms import expand
 from regress.selection.candidates import Candidate, batches_of
 from regress.transforms.variables import Variables
 
@@ -20,11 +19,10 @@ class CommonRows:
     def __init__(self, candidates: list[Candidate], rows: Rows) -> None:
         self.options = candidates[0].options  # All the models have the same subset and weights.
         self.variables: list[Variables] = []
-        for numbers in batches_of(candidates):
-            formulas = [candidates[number].formula for number in numbers]
-            if history := formulas[0].history:  # A search needs rows that have its whole scope.
-                formulas.append(expand(f"~ {' + '.join(history.variables)}", []))
-            self.variables.append(bind_variables(formulas, rows, candidates[numbers[0]].options))
+        for indexes in batches_of(candidates):
+            # A stepwise search needs rows that have its whole scope.
+            formulas = [candidates[index].formula.scope() for index in indexes]
+            self.variables.append(bind_variables(formulas, rows, candidates[indexes[0]].options))
         self.columns = list(dict.fromkeys(n for each in self.variables for n in each.columns()))
 
     def of(self, sources: list[Rows], training: Rows) -> list[Rows]:

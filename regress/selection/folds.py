@@ -70,9 +70,9 @@ def cross_validate(
     rows = rows.select(common.columns)
     with rows.using_cores():
         if leaves_one_out:
-            rows, count = number_rows(rows)[0], 1
+            rows, count = number_rows(rows), 1
         else:
-            rows, _, count = assign_folds(rows, folds, seed, groups)
+            rows, count = assign_folds(rows, folds, seed, groups)
             check_refits(count)
         (rows,) = common.of([rows], training=rows)
         training = Training(candidates, rows, count)

@@ -92,7 +92,7 @@ def compare(
             sources = common.of(sources, training=sources[0])
             training = Training(candidates, sources[0])
         else:
-            in_parts = assign_parts(sources[0], sizes, seed, shuffle, groups)[0]
+            in_parts = assign_parts(sources[0], sizes, seed, shuffle, groups)
             sources = common.of([in_parts], training=in_parts.where(partial(in_part, 0)))
             training = Training(candidates, sources[0].where(partial(in_part, 0)))
         scorer = Scorer(chosen_metric, inverses, training.predictors())

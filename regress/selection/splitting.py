@@ -52,7 +52,7 @@ def split(
     """
     instead = "compare() and cross_validate() take a stream and split it themselves."
     table = in_memory(open_rows(data), "split()", instead)
-    assigned: Any = assign_parts(table, checked_sizes(sizes), seed, shuffle, groups)[0]
+    assigned: Any = assign_parts(table, checked_sizes(sizes), seed, shuffle, groups)
     if isinstance(data, Mapping):
         data = table.to_pandas(table.names)
     parts = [np.flatnonzero(assigned.added[PART] == part) for part in range(len(sizes))]

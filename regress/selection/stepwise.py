@@ -103,13 +103,13 @@ class _ModelsInScope(Generic[AnyFit]):
     def __init__(self, start: AnyFit, upper: Formula, k: float | str, is_quiet: bool) -> None:
         self.largest, data = start, start._data
         if len(upper.terms) > len(start._design.formula.terms):
-            rows = data.revisited("step() with a wider scope").training_rows()
+            rows = data.with_rows_checked("step() with a wider scope").training_rows()
             self.largest = fit_quietly(start._estimator, upper, rows, data.options, not is_quiet)
             if self.largest.nobs < start.nobs and not is_quiet:
                 warn(f"step uses the {self.largest.nobs:,} rows that are complete for its scope.")
         self.data = self.largest._data
         if self.data.rows is not None and self.data.counts.dropped:
-            rows = self.data.revisited("step()").training_rows()
+            rows = self.data.with_rows_checked("step()").training_rows()
             self.data = replace(self.data, rows=rows.where(self.data.design.variables.complete))
         costs = {"aic": 2, "bic": math.log(self.largest.nobs)}
         self.k = costs[k.lower()] if isinstance(k, str) else k
@@ -128,7 +128,8 @@ class _ModelsInScope(Generic[AnyFit]):
             reduced := self.largest._reduced_to(data.only(formula), columns)
         ):
             return reduced
-        rows, options = data.revisited("step()").training_rows(), data.options.for_formula(formula)
+        rows = data.with_rows_checked("step()").training_rows()
+        options = data.options.for_formula(formula)
         if is_quiet:
             return fit_quietly(self.largest._estimator, formula, rows, options)
         fit = fit_checked(self.largest._estimator, formula, rows, options)

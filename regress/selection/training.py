@@ -20,22 +20,22 @@ from regress.selection.stepwise import search_again
 
 
 class Training:
-    """Every model fitted to the rows. The members of its predictors are the models' numbers."""
+    """Every model fitted to the rows. The members of its predictors are the models' indexes."""
 
     def __init__(self, candidates: list[Candidate], rows: Rows, folds: int = 1) -> None:
         self.candidates, self.rows, self.folds = candidates, rows, folds
         self.batches = [
-            (numbers, self._fit(numbers, rows, is_refit=False))
-            for numbers in batches_of(candidates)
+            (indexes, self._fit(indexes, rows, is_refit=False))
+            for indexes in batches_of(candidates)
         ]
-        fits = {n: fit for numbers, batch in self.batches for n, fit in zip(numbers, batch.fits())}
-        self.fits = [fits[number] for number in range(len(candidates))]
+        fits = {n: fit for indexes, batch in self.batches for n, fit in zip(indexes, batch.fits())}
+        self.fits = [fits[index] for index in range(len(candidates))]
         for fit in self.fits:
             fit._warn()
 
     def predictors(self) -> list[Predictor]:
         return [
-            p for numbers, batch in self.batches for p in _renumbered(batch.predictors(), numbers)
+            p for indexes, batch in self.batches for p in _renumbered(batch.predictors(), indexes)
         ]
 
     def without_each_fold(self) -> dict[int, list[Predictor]]:
@@ -43,9 +43,9 @@ class Training:
         with progress(self.folds, "fold") as bar:
             for fold in range(self.folds):
                 by_fold[fold] = []
-                for numbers, batch in self.batches:
-                    shortcuts = list(_renumbered(batch.without_fold(fold), numbers))
-                    rest = set(numbers).difference(*[each.members for each in shortcuts])
+                for indexes, batch in self.batches:
+                    shortcuts = list(_renumbered(batch.without_fold(fold), indexes))
+                    rest = set(indexes).difference(*[each.members for each in shortcuts])
                     by_fold[fold] += [*shortcuts, *self._refit(sorted(rest), fold)]
                 bar.update()
         return by_fold
@@ -54,18 +54,18 @@ class Training:
         """Predictors that serve for most rows, and by row those that had to be fitted again."""
         shortcuts: list[Predictor] = []
         refits: dict[tuple[int, int], list[int]] = {}  # By row and batch, the models to refit.
-        for at, (numbers, batch) in enumerate(self.batches):
+        for at, (indexes, batch) in enumerate(self.batches):
             predictors, exceptions = batch.without_each_row()
-            shortcuts += _renumbered(predictors, numbers)
-            every_row = self._row_numbers() if len(exceptions) < len(numbers) else []
-            for member, number in enumerate(numbers):
+            shortcuts += _renumbered(predictors, indexes)
+            every_row = self._row_numbers() if len(exceptions) < len(indexes) else []
+            for member, index in enumerate(indexes):
                 for row in exceptions.get(member, every_row):
-                    refits.setdefault((row, at), []).append(number)
+                    refits.setdefault((row, at), []).append(index)
         check_refits(len({row for row, _ in refits}))
         by_row: dict[int, list[Predictor]] = {}
         with progress(len(refits), "fit") as bar:
-            for (row, _), numbers in refits.items():
-                by_row.setdefault(row, []).extend(self._refit(numbers, row))
+            for (row, _), indexes in refits.items():
+                by_row.setdefault(row, []).extend(self._refit(indexes, row))
                 bar.update()
         return shortcuts, by_row
 
@@ -74,37 +74,39 @@ class Training:
         parts = self.rows.run(ask(lambda block: [np.asarray(block.columns[PART])], list.__add__))
         return list(np.concatenate(parts).tolist())
 
-    def _refit(self, numbers: list[int], fold: int) -> list[Predictor]:
+    def _refit(self, indexes: list[int], fold: int) -> list[Predictor]:
         """Learn everything afresh, for some models of one batch, from the rows outside a fold."""
-        if not numbers:
+        if not indexes:
             return []
         try:
-            batch = self._fit(numbers, self.rows.where(partial(outside_part, fold)), is_refit=True)
+            batch = self._fit(indexes, self.rows.where(partial(outside_part, fold)), is_refit=True)
         except DataError as error:
             raise DataError(
                 f"with one fold held out, the remaining rows cannot be fitted: {error}"
             ) from None
-        return list(_renumbered(batch.predictors(), numbers))
+        return list(_renumbered(batch.predictors(), indexes))
 
-    def _fit(self, numbers: list[int], rows: Rows, is_refit: bool) -> Batch[Fit]:
-        formulas = [self.candidates[number].formula for number in numbers]
-        _, first, estimator, options = self.candidates[numbers[0]]
+    def _fit(self, indexes: list[int], rows: Rows, is_refit: bool) -> Batch[Fit]:
+        formulas = [self.candidates[index].formula for index in indexes]
+        _, first, estimator, options = self.candidates[indexes[0]]
         if first.history:
+            if not is_refit:  # The search never checks its columns, so its whole scope is, here.
+                prepare([first.scope()], rows, options)
             return Batch([search_again(first.history, estimator, rows, options)])
         data = prepare(
             formulas,
             rows,
             options,
             first_pass=estimator.first_pass,
-            parts=1 if is_refit else self.folds,
+            folds=1 if is_refit else self.folds,
             check_columns=not is_refit,
         )
         return estimator.fit_many(data, formulas)
 
 
-def _renumbered(predictors: list[Predictor], numbers: Sequence[int]) -> Iterator[Predictor]:
+def _renumbered(predictors: list[Predictor], indexes: Sequence[int]) -> Iterator[Predictor]:
     for predictor in predictors:
-        yield predictor._replace(members=[numbers[member] for member in predictor.members])
+        yield predictor._replace(members=[indexes[member] for member in predictor.members])
 
 
 def check_refits(count: int) -> None:

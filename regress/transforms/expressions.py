@@ -47,7 +47,7 @@ class Expression:
     def columns(self, with_statistics: bool = True) -> Iterator[str]:
         if self.column is not None:
             yield self.column
-        if self.varies or with_statistics:
+        elif self.varies or with_statistics:
             for child in self.children():
                 yield from child.columns(with_statistics)
 

@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 from conftest import same
 
-from regress import (
-    DataError,
-    lm,
-)
+from regress import DataError, lm
 
 
 def test_clusters_line_up_with_dropped_rows(d):

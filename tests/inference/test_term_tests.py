@@ -4,13 +4,7 @@ import numpy as np
 import pytest
 from conftest import same
 
-from regress import (
-    DataError,
-    anova,
-    lm,
-    model_matrix,
-    vif,
-)
+from regress import DataError, anova, lm, model_matrix, vif
 
 
 @pytest.mark.parametrize(

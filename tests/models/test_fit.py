@@ -4,13 +4,7 @@ import numpy as np
 import pytest
 from conftest import same
 
-from regress import (
-    anova,
-    glm,
-    lm,
-    ridge,
-    step,
-)
+from regress import anova, glm, lm, ridge, step
 
 
 def test_broom_tables(d):
@@ -37,3 +31,8 @@ def test_a_verb_that_does_not_apply_says_so(d):
     ):
         with pytest.raises(ValueError, match="does not apply"):
             ask()
+
+
+def test_a_function_called_as_a_method_is_pointed_to(d):
+    with pytest.raises(AttributeError, match=r"Call regress.anova\(fit\)"):
+        lm("y ~ x", d).anova()

@@ -4,13 +4,7 @@ import numpy as np
 import pytest
 from conftest import same, same_fit, simulated
 
-from regress import (
-    DataError,
-    RegressWarning,
-    cross_validate,
-    glm,
-    model_matrix,
-)
+from regress import DataError, RegressWarning, cross_validate, glm, model_matrix
 
 
 def test_glm_on_many_blocks_and_codes(small_blocks):

@@ -5,12 +5,7 @@ import pandas as pd
 import pytest
 from conftest import same
 
-from regress import (
-    lasso,
-    lm,
-    model_matrix,
-    ridge,
-)
+from regress import lasso, lm, model_matrix, ridge
 
 
 def test_the_lasso_path_among_collinear_columns(houses):

@@ -12,6 +12,7 @@ import pytest
 from conftest import same, same_fit
 
 from regress import DataError, compare, cross_validate, glm, lm, load, read_old_pickle, ridge, step
+from regress.models.estimator import ESTIMATORS
 
 SAVED = Path(__file__).parents[1] / "saved"
 pytestmark = pytest.mark.filterwarnings("ignore::regress.RegressWarning")
@@ -146,3 +147,26 @@ def test_a_pickled_fit_works_on_its_own_columns(d):
 def test_a_pickle_holds_no_label_of_a_row_that_was_left_out(d):
     d.index = [f"{'private' if k <= 3 else 'row'} {at}" for at, k in enumerate(d.k)]
     assert b"private" not in pickle.dumps(lm("y ~ x", d, weights=d.w, subset=d.k > 3))
+
+
+def test_a_pickle_without_its_values_for_each_row_pickles_again_and_says_what_it_lacks(d):
+    d.index = [f"row {at}" for at in range(len(d))]
+    fit = lm("y ~ x", d, subset=d.k > 3)
+    twice = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(fit))))
+    assert twice.residuals.equals(fit.residuals)
+    with pytest.raises(DataError, match="values given as subset were left out"):
+        compare([twice], d)
+
+
+def test_a_pickle_keeps_values_for_each_row_that_have_no_labels(d):
+    columns = {name: d[name].to_numpy() for name in ("y", "x")}
+    fit = lm("y ~ x", columns, subset=d.k.to_numpy() > 3)
+    again = pickle.loads(pickle.dumps(fit))
+    assert cross_validate([again], columns).table.equals(cross_validate([fit], columns).table)
+
+
+def test_a_file_of_an_unknown_model_is_not_called_damaged(d, tmp_path, monkeypatch):
+    ridge("y ~ x", d, 1).save(tmp_path / "fit.json")
+    monkeypatch.delitem(ESTIMATORS, "ridge")
+    with pytest.raises(DataError, match="model named 'ridge', which is not known"):
+        load(tmp_path / "fit.json")

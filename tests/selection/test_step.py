@@ -4,11 +4,7 @@ import numpy as np
 import pytest
 from conftest import same_fit
 
-from regress import (
-    RegressWarning,
-    lm,
-    step,
-)
+from regress import DataError, RegressWarning, compare, cross_validate, lm, step
 
 
 def test_step_keeps_its_rows_its_lower_scope_and_marginality(d):
@@ -20,3 +16,12 @@ def test_step_keeps_its_rows_its_lower_scope_and_marginality(d):
     with pytest.warns(RegressWarning, match="150 rows"):
         assert step(lm("y ~ x", d), "~ . + w + z").nobs == 150
     assert step(lm("I(x * z + y / 999) ~ x * z", d)).rank == 4
+
+
+@pytest.mark.parametrize("comparison", [compare, cross_validate])
+def test_a_repeated_search_checks_the_columns_of_its_whole_scope(d, comparison):
+    d["noise"] = np.random.default_rng(5).normal(size=len(d)).round(1)
+    searched = step(lm("y ~ x + noise", d), k="bic")
+    assert searched.formula == "y ~ x"
+    with pytest.raises(DataError, match="noise is text, but looks like numbers"):
+        comparison([searched], d.assign(noise=d.noise.astype(str)))

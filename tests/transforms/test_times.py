@@ -7,13 +7,7 @@ import pandas as pd
 import pytest
 from conftest import same, same_fit
 
-from regress import (
-    DataError,
-    FormulaError,
-    lm,
-    load,
-    model_matrix,
-)
+from regress import DataError, FormulaError, lm, load, model_matrix
 
 
 @pytest.fixture

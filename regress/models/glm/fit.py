@@ -190,7 +190,7 @@ class GeneralizedFit(ClassicalFit):
         return WorkingRows(point.matrix, weights, point.residuals, point.linear, pearson, deviance)
 
     def _maximiser(self, purpose: str) -> Maximiser:
-        return Maximiser.of(self._data.revisited(purpose), self._likelihood, self._tol)
+        return Maximiser.of(self._data.with_rows_checked(purpose), self._likelihood, self._tol)
 
     def _classical_intervals(self, level: float) -> Array:
         maximiser, kept = self._maximiser("confint() of a glm"), self._solution.kept.tolist()
