@@ -43,9 +43,9 @@ def fits(d, folder):
     return {
         "spaces": lm("y ~ typed + I((typed == 'a ') * x)", d),
         "zoned": lm("y ~ x + factor(zoned) + as.Date(zoned):z", d),
-        "times": lm("y ~ as.numeric(naive) + I(x * (zoned - naive)) + I(zoned > naive - z)", d),
-        "numpy": lm("y ~ I(x / np.var(x)) + np.round(z + 0.005, 2) + I(x * np.sd(z)^2 * x)", d),
-        "ordered": lm("y ~ bin + size + I(size != 1)", d),
+        "times": lm("y ~ as.numeric(naive, units = 'days') + I(x * (naive > naive - z))", d),
+        "numpy": lm("y ~ I(x / np.var(x)) + np.round(z + 0.005, 2) + I(x * np.std(z)^2 * x)", d),
+        "ordered": lm("y ~ bin + size + I(x * (size > 's'))", d),
         "removed": lm("y ~ . - gap", d[["y", "x", "gap"]]),
         "perfect": lm("I(0 * x) ~ z", d),
         "options": lm(
