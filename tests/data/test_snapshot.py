@@ -64,6 +64,9 @@ def test_a_small_fit_outlives_its_array_but_never_shows_the_new_values(kind):
     same(fit.augment().x, values[0])
     values[0] *= 10
     same(fit.residuals, expected.residuals)
+    if kind == "pandas" and pd.__version__ < "3":  # Without copy-on-write, the frame is copied.
+        same(fit.augment().x, values[0] / 10)
+        return
     for ask in (fit.augment, lambda: pickle.dumps(fit)):
         with pytest.raises(DataError, match="'x' has changed"):
             ask()
