@@ -18,7 +18,8 @@ LOGICAL_LEVELS = ("FALSE", "TRUE")
 _LARGEST_EXACT_INTEGER = 2.0**53
 
 # Only "text" is checked for being numbers in disguise, because the user declared the others.
-FactorKind = Literal["text", "logical", "factor", "ordered"]
+# "character" is text that a formula asked for, as with paste().
+FactorKind = Literal["text", "character", "logical", "factor", "ordered"]
 # Blocks may hold different levels, so a factor carries the rule that will order them all in the
 # end. "used" is the given order without the levels that no row has. "extended" is the given order
 # followed by levels that have no place in it.

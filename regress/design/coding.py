@@ -8,7 +8,7 @@ import numpy as np
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.columns import Factor, code_type
-from regress.errors import DataError
+from regress.errors import DataError, first_few
 from regress.transforms.contrasts import Contrast, position_of
 
 _MOST_POLYNOMIAL_LEVELS = 95
@@ -49,13 +49,19 @@ class Levels:
 
     def coding(self, full: bool) -> Coding:
         count = len(self.names)
-        kind, base, how_many = self.contrast
+        kind, base, how_many, level_count = self.contrast
+        if level_count not in (None, count):
+            raise DataError(
+                f"these contrasts are for {level_count} levels, but the rows used have {count}: "
+                f"{first_few(self.names)}."
+            )
         if full:
             return Coding(list(self.names), np.arange(count, dtype=code_type(count)))
         if kind in ("treatment", "sas") or count == 1:
             skipped = count - 1 if kind == "sas" or count == 1 else position_of(base, self.names)
             kept = [at for at in range(count) if at != skipped][:how_many]
-            return Coding([self.names[at] for at in kept], np.array(kept, code_type(count)))
+            suffixes = [str(at + 1) if level_count else self.names[at] for at in kept]
+            return Coding(suffixes, np.array(kept, code_type(count)))
         from scipy import sparse
 
         width = self.width(full)

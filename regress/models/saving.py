@@ -172,6 +172,6 @@ def _shape_record(shape: Shape) -> object:
 def _shape(record: Record | list[str]) -> Shape:
     if not isinstance(record, dict):
         return tuple(record)
-    (kind, base, how_many), names = record["contrast"], tuple(record["names"])
+    (kind, base, how_many, *more), names = record["contrast"], tuple(record["names"])
     shares = np.reshape(record["shares"], len(names)).tolist()
-    return Levels(names, shares, Contrast(contrast_named(kind).kind, base, how_many))
+    return Levels(names, shares, Contrast(contrast_named(kind).kind, base, how_many, *more))

@@ -2,12 +2,13 @@
 
 import math
 from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regress.arrays import Array
-from regress.data.passes import Plan, ask, through, together
+from regress.data.passes import Plan, ask, on_sample, through, together
 from regress.data.quantiles import quantiles
 from regress.errors import DataError, FormulaError
 from regress.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS, MAX_SPLINE_DEGREE
@@ -56,6 +57,34 @@ def poly(
         if order:
             columns[order + 1] -= norms2[order] / norms2[order - 1] * columns[order - 1]
     return Basis.numbered(columns[1:] / np.sqrt(norms2[1:, None]))
+
+
+def learn_polym(degree: int = 1, raw: bool = False) -> Plan[State]:
+    """`poly` of several variables, each of which has polynomials of its own."""
+    arity = yield from on_sample(len)
+    _check_size("number of columns", math.comb(arity + degree, degree) - 1, MAX_SPLINE_COLUMNS)
+    plans = {
+        at: through(itemgetter(slice(at, at + 1)), learn_poly(degree, raw)) for at in range(arity)
+    }
+    return {"each": list((yield from together(plans)).values())}
+
+
+def polym(*variables: Array, each: list[State]) -> Value:
+    """Every product of the variables' polynomials whose degrees add up to at most `degree`."""
+    degree = each[0]["degree"]
+    products: list[tuple[tuple[int, ...], Array]] = [((), np.ones(1))]
+    for x, state in zip(variables, each):
+        own = poly(x, **state)
+        factors = [0 * x + 1, *(own.columns if isinstance(own, Basis) else [numbers(own)])]
+        # As in R, the first variable's degree changes fastest.
+        products = [
+            ((*degrees, order), column * factor)
+            for order, factor in enumerate(factors)
+            for degrees, column in products
+            if sum(degrees) + order <= degree
+        ]
+    suffixes = tuple([".".join(map(str, degrees)) for degrees, _ in products[1:]])
+    return Basis(np.array([column for _, column in products[1:]]), suffixes)
 
 
 def _chebyshev_triangle(degree: int, center: float, scale: float, x: Array) -> Array:

@@ -91,10 +91,18 @@ class Scope:
             raise node.error(f"no function named {node.value!r}.{hint}")
         return function
 
+    def _count_columns(self, call: Node) -> int:
+        """How many of a call's unnamed arguments differ by row."""
+        unnamed = [child for key, child in zip(call.keywords, call.children) if key is None]
+        return sum(self.bind(child).varies for child in unnamed) if len(unnamed) > 1 else 1
+
     def _call(self, node: Node, function: Function) -> Expression:
+        if function == FUNCTIONS["poly"] and self._count_columns(node) > 1:
+            function = FUNCTIONS["polym"]
         given, extra = _match_arguments(node, function)
         inputs = [self.bind(given[name]) for name in function.inputs if name != "..."]
-        bind_extra = self._verbatim if callable(self.env.get(node.value)) else self.bind
+        keeps_spaces = r_name(node.value) in ("paste", "paste0") or node.value in self.used_env
+        bind_extra = self._verbatim if keeps_spaces else self.bind
         inputs += [bind_extra(child) for _, child in extra]
         settings = {}
         for name, convert in function.settings.items():

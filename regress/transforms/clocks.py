@@ -13,8 +13,9 @@ from regress.data.block import Block
 from regress.data.columns import on_own_clock
 from regress.data.passes import Plan, ask
 from regress.errors import DataError
+from regress.transforms.calendar import PARTS
 from regress.transforms.expressions import Expression, States
-from regress.transforms.functions import r_name
+from regress.transforms.functions import FUNCTIONS, r_name
 from regress.transforms.schema import Schema
 
 # A value's clock is the name of its time zone, or one of these two.
@@ -23,12 +24,13 @@ _TO_NUMBERS = {"as.numeric", "as.integer"}
 # The result of these is never a time, whatever they are given.
 _TIMELESS = {"==", "!=", "<", "<=", ">", ">=", "%in%", "&", "|", "!", "is.na", "np.isnan"}
 _TIMELESS |= {"factor", "as.factor", "ordered", "C", "cut", "interaction", "relevel", *_TO_NUMBERS}
+_NEEDS_DATES = {*PARTS, "weekdays", "months"}
+_TEXT = {"as.character", "paste", "paste0"}
+_TIMELESS |= {"as.ordered", "addNA", "lump", "fourier", *_TEXT, *_NEEDS_DATES}
 
 
 def check_times(expressions: Iterable[Expression], schema: Schema) -> Plan[None]:
     """Times with and without a zone must not meet, and a time of day as a number needs units."""
-    if not any(kind[0] in ("date", "duration") for kind in schema.values()):
-        expressions = [expression for expression in expressions if expression.learns]
     must_be_whole_days: dict[str, Expression] = {}
     for call in _calls(expressions):
         clocks = _clocks_of_inputs(call, schema)
@@ -38,6 +40,8 @@ def check_times(expressions: Iterable[Expression], schema: Schema) -> Plan[None]
                 "zone, or take it off, with .dt.tz_localize()."
             )
             raise DataError(str(call.node.error(advice)))
+        if _name(call) in _NEEDS_DATES and call.function == FUNCTIONS[_name(call)]:
+            _check_is_date(call, clocks, schema)
         if _name(call) in _TO_NUMBERS and "units" not in call.settings:
             must_be_whole_days.update({column: call for column in clocks if column is not None})
         elif _name(call) in _TO_NUMBERS and not clocks:
@@ -50,6 +54,15 @@ def check_times(expressions: Iterable[Expression], schema: Schema) -> Plan[None]
                 'seconds, as in R. Say which, with units = "secs", "mins", "hours", "days" or '
                 '"weeks".'
             )
+
+
+def _check_is_date(call: Expression, clocks: dict[str | None, str], schema: Schema) -> None:
+    """Plain numbers would silently be taken for days since 1970. Text is checked as it is read."""
+    is_text = any(schema[name][0] in ("text", "factor", "ordered") for name in call.columns())
+    is_text |= not call.inputs[0].varies or any(_name(c) in _TEXT for c in _calls(call.inputs))
+    if set(clocks.values()) <= {_DURATION} and not is_text:
+        advice = "this needs dates, but got numbers. Convert the column with pd.to_datetime."
+        raise DataError(str(call.node.error(advice)))
 
 
 def learn_zones(expressions: Iterable[Expression], schema: Schema) -> States:

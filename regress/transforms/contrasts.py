@@ -15,6 +15,8 @@ class Contrast(NamedTuple):
     kind: str = "treatment"
     base: str | int = 1  # The baseline of treatment coding: a level, or its number from one.
     how_many: int | None = None
+    # Given in contr.treatment(3). R then names the columns by the levels' numbers.
+    level_count: int | None = None
 
 
 def contrast_named(name: Contrast | str | Value) -> Contrast:

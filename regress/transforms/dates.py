@@ -16,14 +16,20 @@ _OFFSET = re.compile(r"([T ][0-9:.]+) ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)$")
 
 
 def as_date(x: Column, zone: str | None = None) -> Array:
-    """The day that a moment falls on, on its own clock or else on that of `zone`."""
+    """The day that a moment falls on."""
+    return np.asarray(clock_seconds(x, zone) // 86_400).view(Days)
+
+
+def clock_seconds(x: Column, zone: str | None = None) -> Array:
+    """Whole seconds since 1970, on a moment's own clock or else on that of `zone`."""
     if isinstance(x, Factor):
         x = dates_in_utc(x, [_OFFSET.sub(r"\1", name) for name in x.levels])
     elif zone is not None:
         x = in_zone(x, zone)
     # Rounding to the second must not carry the last instant of a day into the next.
-    shift = on_own_clock(x) - np.rint(np.asarray(x) * 86_400) / 86_400
-    return np.asarray(np.floor(np.asarray(x) + shift + 1e-11)).view(Days)
+    seconds = np.asarray(x) * 86_400
+    whole = np.floor(seconds + np.maximum(9e-7, 3e-16 * abs(seconds)))
+    return np.asarray(whole + np.rint(on_own_clock(x) * 86_400) - np.rint(seconds))
 
 
 def parse_dates(text: Factor, zone: str | None) -> Array:

@@ -68,10 +68,10 @@ def evaluate(expression: Expression, block: Block, states: States) -> Value:
         return value
     if function.learn:
         options = states[expression.node.text]
-    elif function.takes_zone:
-        options = states.get(expression.node.text, {})
     else:
         options = _settings(expression, block, states)
+        if function.takes_zone:
+            options |= states.get(expression.node.text, {})
     return _apply(expression, function, inputs, options)
 
 

@@ -22,7 +22,7 @@ from regress.transforms.values import numbers
 _JOINT = "\0"  # No level holds this character, so names that it joins can be split again.
 
 
-def _learn_levels(at: int = 0, unused: bool = True) -> Plan[list[str]]:
+def learn_levels(at: int = 0, unused: bool = True) -> Plan[list[str]]:
     """The levels of one of a call's inputs."""
     counts = yield from ask(lambda inputs: LevelCounts.of(as_factor(inputs[at])), LevelCounts.merge)
     return counts.names(unused)
@@ -33,7 +33,7 @@ def learn_factor(
 ) -> Plan[State]:
     renamed = None
     if labels is not None:
-        known = (yield from _learn_levels(unused=False)) if levels is None else levels
+        known = (yield from learn_levels(unused=False)) if levels is None else levels
         if len(labels) == 1 != len(known):
             labels = [f"{labels[0]}{number + 1}" for number in range(len(known))]
         if len(labels) != len(known):
@@ -44,7 +44,7 @@ def learn_factor(
         # A categorical's order must hold for new rows, however they store their labels.
         kind = yield from on_sample(lambda inputs: getattr(inputs[0], "order", None))
         if kind in ("given", "used"):
-            state["order"] = yield from _learn_levels()
+            state["order"] = yield from learn_levels()
     return state
 
 
@@ -74,7 +74,7 @@ def factor(
 
 
 def learn_relevel(ref: str | int) -> Plan[State]:
-    levels = yield from _learn_levels()
+    levels = yield from learn_levels()
     return {"levels": [levels.pop(position_of(ref, levels)), *levels]}
 
 
@@ -86,8 +86,8 @@ def relevel(x: Column, levels: list[str]) -> Factor:
 
 def learn_interaction(sep: str = ".", drop: bool = True) -> Plan[State]:
     arity = yield from on_sample(len)
-    joint = ask(lambda inputs: LevelCounts.of(_combine(inputs, _JOINT)), LevelCounts.merge)
-    plans: dict[int | str, Plan[Any]] = {at: _learn_levels(at) for at in range(arity)}
+    joint = ask(lambda inputs: LevelCounts.of(combine(inputs, _JOINT)), LevelCounts.merge)
+    plans: dict[int | str, Plan[Any]] = {at: learn_levels(at) for at in range(arity)}
     found = yield from together(plans | {"joint": joint})
     ranks = [{name: rank for rank, name in enumerate(found[at])} for at in range(arity)]
     seen = [name.split(_JOINT) for name in found["joint"].factor.levels]
@@ -97,10 +97,10 @@ def learn_interaction(sep: str = ".", drop: bool = True) -> Plan[State]:
 
 
 def interaction(*columns: Column, levels: list[str], sep: str) -> Factor:
-    return _combine(list(columns), sep).with_levels_first(levels)
+    return combine(list(columns), sep).with_levels_first(levels)
 
 
-def _combine(columns: list[Column], sep: str) -> Factor:
+def combine(columns: list[Column], sep: str) -> Factor:
     combined = as_factor(columns[0])
     for other in map(as_factor, columns[1:]):
         count = len(other.levels)
@@ -126,7 +126,14 @@ def with_contrast(
     contrast = contr or Contrast("poly" if is_polynomial else "treatment")
     if base is not None and contrast.kind != "treatment":
         raise FormulaError("only treatment contrasts have a base level.")
-    return replace(made, contrast=Contrast(contrast.kind, base or contrast.base, how_many))
+    return replace(made, contrast=contrast._replace(base=base or contrast.base, how_many=how_many))
+
+
+def contrasts_for(kind: str, n: int, base: int = 1) -> Contrast:
+    """R's `contr.treatment(n, base)` and its like, for a factor of `n` levels."""
+    if base > n:
+        raise FormulaError(f"base must be one of the {n} levels' numbers.")
+    return Contrast(kind, base, level_count=n)
 
 
 def treatment(reference: str | int = 1) -> Contrast:
@@ -141,8 +148,8 @@ def learn_as_numeric(units: str | None = None) -> Plan[State]:
     kind = yield from on_sample(lambda inputs: getattr(inputs[0], "kind", "logical"))
     if kind == "logical":
         return {}
-    levels = yield from _learn_levels()
-    if kind != "text":
+    levels = yield from learn_levels()
+    if kind not in ("text", "character"):
         return {"levels": levels}
     unreadable = [name for name, value in zip(levels, _parse(levels)) if np.isnan(value)]
     if any(character.isdigit() for name in unreadable for character in name):

@@ -6,7 +6,18 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from regress.transforms import bases, dates, factors, operators, statistics
+from regress.transforms import (
+    bases,
+    calendar,
+    cubic_splines,
+    dates,
+    distributions,
+    factors,
+    gaps,
+    operators,
+    statistics,
+    text,
+)
 from regress.transforms.contrasts import contrast_named
 from regress.transforms.values import (
     Value,
@@ -81,6 +92,27 @@ def _as_number(apply: Callable[..., Any]) -> Function:
     return Function(apply, {"x": column}, settings, learn=learn, gives_missing=True)
 
 
+def _distribution(apply: Callable[..., Any], argument: str, centre: str, spread: str) -> Function:
+    return Function(
+        apply, {argument: numbers}, {centre: number, spread: number, "lower.tail": flag}
+    )
+
+
+def _on_clock(apply: Callable[..., Any], **settings: Conversion) -> Function:
+    return Function(apply, {"x": column}, settings, takes_zone=True)
+
+
+def _cubic_spline(name: str) -> Function:
+    settings = {**_KNOTS, "lower_bound": number, "upper_bound": number}
+    learn = partial(cubic_splines.learn_cubic_spline, name)
+    return Function(partial(cubic_splines.cubic_spline, name), settings=settings, learn=learn)
+
+
+def _contrasts(kind: str, **more: Conversion) -> Function:
+    apply = partial(factors.contrasts_for, kind)
+    return Function(apply, {}, {"n": count, **more}, required=1, gives="constant")
+
+
 ELEMENTWISE = ["log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "trunc"]
 TRIGONOMETRIC = ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
 _KNOTS: Parameters = {"df": count, "knots": number_list}
@@ -106,16 +138,34 @@ FUNCTIONS: dict[str, Function] = {
     "atan2": Function(np.arctan2, {"y": numbers, "x": numbers}),
     "ceiling": Function(np.ceil),
     "round": Function(operators.round_to, settings={"digits": number}),
+    "pnorm": _distribution(distributions.pnorm, "q", "mean", "sd"),
+    "qnorm": _distribution(distributions.qnorm, "p", "mean", "sd"),
+    "plogis": _distribution(distributions.plogis, "q", "location", "scale"),
+    "qlogis": _distribution(distributions.qlogis, "p", "location", "scale"),
     "pmin": _extreme(np.minimum, np.fmin),
     "pmax": _extreme(np.maximum, np.fmax),
     "ifelse": Function(operators.if_else, {"test": truth, "yes": column, "no": column}),
     "is.na": Function(operators.is_na, {"x": anything}),
     "as.numeric": _as_number(factors.as_numeric),
     "as.integer": _as_number(factors.as_integer),
-    "as.Date": Function(dates.as_date, {"x": column}, takes_zone=True),
+    "as.logical": Function(text.as_logical, {"x": column}),
+    "as.character": Function(text.as_character, {"x": column}),
+    "paste": Function(text.paste, {"...": column}, {"sep": word}),
+    "paste0": Function(partial(text.paste, sep=""), {"...": column}),
+    "as.Date": _on_clock(dates.as_date),
+    **{name: _on_clock(partial(calendar.part, name)) for name in calendar.PARTS},
+    "weekdays": _on_clock(calendar.weekdays, abbreviate=flag),
+    "months": _on_clock(calendar.months, abbreviate=flag),
+    "fourier": Function(
+        calendar.fourier, {"t": column}, {"period": number, "k": count}, 1, takes_zone=True
+    ),
     "factor": _factor(factors.learn_factor, ordered=flag),
     "ordered": _factor(partial(factors.learn_factor, ordered=True)),
     "as.factor": Function(factors.factor, {"x": column}),
+    "as.ordered": _factor(partial(factors.learn_factor, ordered=True))._replace(settings={}),
+    "droplevels": Function(factors.factor, {"x": column}),
+    "addNA": Function(gaps.add_na, {"x": column}, {"ifany": flag}, learn=gaps.learn_add_na),
+    "lump": Function(gaps.lump, {"x": column}, {"min": count}, required=1, learn=gaps.learn_lump),
     "relevel": Function(
         factors.relevel, {"x": column}, {"ref": level}, required=1, learn=factors.learn_relevel
     ),
@@ -126,6 +176,8 @@ FUNCTIONS: dict[str, Function] = {
         factors.cut, settings=_CUT, required=1, learn=factors.learn_cut, gives_missing=True
     ),
     "C": Function(factors.with_contrast, {"object": column}, _CONTRAST),
+    "contr.treatment": _contrasts("treatment", base=count),
+    **{f"contr.{kind}": _contrasts(kind.lower()) for kind in ("sum", "helmert", "poly", "SAS")},
     "Treatment": Function(factors.treatment, {}, {"reference": level}, gives="constant"),
     "c": Function(operators.concatenate, {"...": column}, gives="constant"),
     "seq": Function(operators.sequence, {}, _SEQUENCE, gives="constant"),
@@ -138,6 +190,13 @@ FUNCTIONS: dict[str, Function] = {
     "poly": Function(
         bases.poly, settings={"degree": count, "raw": flag}, learn=bases.learn_poly, keeps_span=True
     ),
+    "polym": Function(
+        bases.polym,
+        {"...": numbers},
+        {"degree": count, "raw": flag},
+        learn=bases.learn_polym,
+        keeps_span=True,
+    ),
     "bs": Function(
         bases.bs,
         settings={**_KNOTS, "degree": count, **_ENDS},
@@ -145,6 +204,8 @@ FUNCTIONS: dict[str, Function] = {
         is_beyond=bases.is_beyond_knots,
     ),
     "ns": Function(bases.ns, settings={**_KNOTS, **_ENDS}, learn=bases.learn_ns),
+    "cr": _cubic_spline("cr"),
+    "cc": _cubic_spline("cc"),
     "cbind": Function(bases.cbind, {"...": anything}),
     "mean": _moment("mean"),
     "sd": _moment("deviation"),
@@ -152,6 +213,7 @@ FUNCTIONS: dict[str, Function] = {
     "min": _moment("lowest", "..."),
     "max": _moment("highest", "..."),
     "median": _statistic(statistics.learn_median),
+    "IQR": _statistic(statistics.learn_iqr),
     "quantile": _statistic(statistics.learn_quantile, probs=number_list, names=flag),
 }
 
@@ -184,6 +246,6 @@ INFIX_OPERATORS = {
 
 def r_name(written: str) -> str:
     """A function's name without its R package, or with `np.` for either of NumPy's prefixes."""
-    for prefix in ("splines::", "stats::", "base::"):
+    for prefix in ("splines::", "stats::", "base::", "lubridate::"):
         written = written.removeprefix(prefix)
     return f"np.{written.removeprefix('numpy.')}" if written.startswith("numpy.") else written

@@ -47,7 +47,7 @@ def compare(test: np.ufunc, left: Column, right: Column) -> Factor:
     kinds = {side.kind if isinstance(side, Factor) else "number" for side in (left, right)}
     if kinds in ({"ordered", "number"}, {"ordered", "logical"}):
         _check_labels_are_numbers(*sorted([left, right], key=_is_labels))
-    if "ordered" in kinds or kinds <= {"text", "factor"}:
+    if "ordered" in kinds or kinds <= {"text", "character", "factor"}:
         left, right = _ranks(as_factor(left), as_factor(right), test in (np.equal, np.not_equal))
     else:
         left, right = _comparable(left, right), _comparable(right, left)

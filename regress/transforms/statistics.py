@@ -81,6 +81,11 @@ def learn_median(na_rm: bool = True) -> Plan[State]:
     return learn_quantile([0.5])
 
 
+def learn_iqr(na_rm: bool = True) -> Plan[State]:
+    lower, upper = (yield from learn_quantile([0.25, 0.75]))["value"]
+    return {"value": [upper - lower]}
+
+
 def frozen(value: list[float]) -> Array:
     return np.array(value)
 

@@ -62,7 +62,11 @@ written <- c(
   "y ~ ns(x, knots = 4, Boundary.knots = c(2, 6))", "y ~ splines::ns(gap, df = 2)", "y ~ ns(x)",
   "y ~ cbind(x, z) + cbind(k^2, k^3)", "y ~ cbind(a = x, z^2):g", "y ~ I((x - mean(x))/sd(x)) + I(z > median(z))",
   "y ~ I((z - min(z))/(max(z) - min(z))) + I(x/var(x))", "y ~ I(x > quantile(x, 0.8))", "y ~ x + I(2 * x) + z",
-  "y ~ I(far > 0) + x", "y ~ I(0 * x) + z"
+  "y ~ I(far > 0) + x", "y ~ I(0 * x) + z", "y ~ poly(x, z, degree = 3)", "y ~ polym(x, z, k, degree = 2, raw = TRUE)",
+  "y ~ as.character(k %% 12) + as.logical(ties)", "y ~ as.ordered(k %% 4) + droplevels(g)", "y ~ paste(g, ok)",
+  "y ~ paste0(t, ' ', gap > 0)", "y ~ addNA(cut(gap, c(-9, 0, 9))) + I(x/IQR(x))", "y ~ pnorm(x, 4, 2) + qnorm(z/10)",
+  "y ~ plogis(x, scale = 2, lower.tail = FALSE) + qlogis(z/10, 1)", "y ~ C(factor(g), contr.treatment(3, base = 2))",
+  "y ~ C(o, contr.sum(4)) + C(factor(g), contr.SAS(3))", "y ~ C(factor(g), contr.helmert(3)) + C(o, contr.poly(4))"
 )
 written <- sub("C\\(t,", "C(factor(t),", written)
 

@@ -142,7 +142,7 @@ def _classes_and_outcome(data: ModelData) -> tuple[list[str], str | None]:
     classes, success = [], "1"
     if counts is not None:
         classes = counts.names(unused=counts.factor.kind == "logical")
-        if len(classes) > 2 and counts.factor.kind == "text":
+        if len(classes) > 2 and counts.factor.kind in ("text", "character"):
             raise DataError(
                 f"the response {response} has more than two classes: {first_few(classes)}. "
                 f"Say which one to model, as in I({response} == {classes[1]!r})."
