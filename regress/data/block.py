@@ -1,10 +1,10 @@
 """A run of rows, and the interface of everything that yields them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,11 +13,22 @@ from regress.data import blas
 from regress.data.columns import Column
 from regress.data.intake import library_of
 from regress.data.passes import Pass, Plan, Result, run_plan
+from regress.data.timeline import Timeline
+from regress.data.vectors import Vectors
 from regress.errors import first_few
 
 SAMPLE_ROWS = 2048
 # The columns that the package adds have names that no formula can spell by accident.
-WEIGHTS, PART = "\0weights", "\0part"
+WEIGHTS, PART, ROW = "\0weights", "\0part", "\0row"
+# Values given as offset= become a column of this name.
+OFFSET = ".offset"
+
+
+class Past(NamedTuple):
+    """How a block reaches earlier rows. Its column `ROW` has its positions in the whole table."""
+
+    timeline: Timeline
+    block_at: Callable[[Array, Sequence[str]], "Block"]  # It takes positions and column names.
 
 
 @dataclass(slots=True)
@@ -26,18 +37,33 @@ class Block:
     size: int
     start: int  # The position of the first row among all the rows.
     labels: Callable[[Array], Iterable[Hashable]]  # Gives the user's labels for some positions.
+    past: Past | None = None
 
     def with_columns(self, columns: dict[str, Column]) -> "Block":
-        return Block(self.columns | columns, self.size, self.start, self.labels)
+        return Block(self.columns | columns, self.size, self.start, self.labels, self.past)
 
     def take(self, rows: Array) -> "Block":
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Block(columns, len(rows), self.start, lambda at: self.labels(rows[at]))
+        return Block(columns, len(rows), self.start, lambda at: self.labels(rows[at]), self.past)
 
     def slice(self, start: int, stop: int) -> "Block":
         stop = min(stop, self.size)
         columns = {name: column[start:stop] for name, column in self.columns.items()}
-        return Block(columns, stop - start, self.start + start, lambda at: self.labels(at + start))
+        return Block(
+            columns, stop - start, self.start + start, lambda at: self.labels(at + start), self.past
+        )
+
+    def earlier(self, lags: Sequence[int], names: Sequence[str]) -> Iterator[tuple["Block", Array]]:
+        """For each lag, these columns as they were that many periods before, and who has none.
+
+        A row with no such predecessor stands in for it, so that every value can be evaluated.
+        """
+        assert self.past is not None
+        rows = np.asarray(self.columns[ROW])
+        for before in self.past.timeline.rows_before(rows, lags):
+            is_absent = before < 0
+            np.copyto(before, rows, where=is_absent, casting="unsafe")
+            yield self.past.block_at(before, names), is_absent
 
     def describe(self, rows: Array) -> str:
         """Name the first of the rows that a mask picks out, for an error message."""
@@ -53,13 +79,14 @@ class Rows(ABC):
 
     @property
     def names_for_dot(self) -> list[str]:
-        """The columns that `.` stands for. An index that pandas stored in a file is not one."""
+        """The columns that `.` stands for. An index is not one, even if stored in a file."""
         schema = self.data.schema if library_of(self.data) == "pyarrow" else None
         stored = (getattr(schema, "pandas_metadata", None) or {}).get("index_columns", [])
         return [
             name
             for name in self.names
-            if name not in stored and not name.startswith(("__index_level_", "__null_dask_index_"))
+            if name not in (*stored, OFFSET)
+            and not name.startswith(("__index_level_", "__null_dask_index_"))
         ]
 
     @property
@@ -106,6 +133,11 @@ class Rows(ABC):
         changed = object.__new__(type(self))
         vars(changed).update(vars(self), **changes)
         return changed
+
+
+def vector_width(columns: Mapping[str, Column]) -> int:
+    """How many numbers the vectors of one row hold. A block must leave room for them."""
+    return sum([column.width for column in columns.values() if isinstance(column, Vectors)])
 
 
 def block_rows(width: int) -> int:

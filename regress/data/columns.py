@@ -140,7 +140,7 @@ def is_missing(column: Column) -> Array:
     if isinstance(column, Factor):
         return column.codes < 0
     missing: Array = np.isnan(np.asarray(column))
-    return missing
+    return missing if missing.ndim == 1 else np.asarray(missing.any(axis=1))
 
 
 def factor_of(
@@ -175,6 +175,8 @@ def as_factor(column: Column) -> Factor:
     """A factor with a level for each distinct value."""
     if isinstance(column, Factor):
         return column
+    if column.ndim > 1:
+        raise DataError("a column of vectors cannot be used as labels.")
     check_exact(column)
     codes, values = pd.factorize(np.asarray(column) + 0.0)  # Adding zero turns -0.0 into 0.0.
     if len(values) > MAX_COLUMNS:

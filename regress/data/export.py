@@ -12,6 +12,7 @@ from regress.data.columns import Factor
 from regress.data.intake import library_of, read_column
 from regress.data.levels import LevelCounts
 from regress.data.user_data import UserData
+from regress.data.vectors import Vectors, as_objects, from_matrix
 
 
 def pandas_columns(
@@ -36,7 +37,7 @@ def with_results(given: UserData, results: Mapping[str, Array]) -> Any:
             data = data.append_column(name, pa.array(values, from_pandas=True))
         return data
     if isinstance(data, dict):
-        data = pd.DataFrame(pandas_columns(given, given.names), index=given.index)
+        data = pd.DataFrame(pandas_columns(given, list(map(str, data))), index=given.index)
     return data.assign(**results)
 
 
@@ -68,12 +69,16 @@ def _as_pandas(values: Any) -> Array | ExtensionArray:
             column = column.with_levels_first(LevelCounts.of(column).names(unused=True))
             levels = pd.Index(column.levels)
             return pd.Categorical.from_codes(column.codes, levels, column.kind == "ordered")
+        if isinstance(column, Vectors):
+            return as_objects(column)
         if zone := getattr(column, "zone", None):
             return pd.DatetimeIndex(np.asarray(column), tz="UTC").tz_convert(zone).array
         if library_of(values) == "pyarrow":
             values = values.to_pandas()
         else:  # polars cannot give its widest integers to NumPy, so the column as read is used.
             values = np.asarray(column if values.dtype.is_numeric() else values.to_numpy())
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return as_objects(from_matrix(values))
     if isinstance(values, np.ndarray | ExtensionArray):
         return values
     return pd.Series(values, copy=False).array

@@ -16,6 +16,8 @@ def keys_of(column: Column) -> Array:
     if isinstance(column, Factor):
         hashes = pd.util.hash_array(np.array(column.levels, dtype=object), categorize=False)
         return column.per_row(hashes, 0, np.uint64)
+    if column.ndim > 1:
+        return np.asarray(np.ascontiguousarray(column).view(np.uint32).sum(axis=1, dtype=np.uint64))
     return np.asarray(column).view(np.uint64)
 
 
@@ -25,6 +27,8 @@ def group_keys(argument: str, column: Column, block: Block, used: Array | None =
         raise DataError(f"{argument} is missing in {block.describe(missing)}; every row needs one.")
     if isinstance(column, Factor):
         column = column.trimmed()
+    elif column.ndim > 1:
+        raise DataError(f"{argument} must be one label for each row, not a vector.")
     else:
         check_exact(column)
         column = column + 0.0  # Adding zero turns -0.0 into 0.0.

@@ -17,7 +17,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from regress.arrays import Array
-from regress.data import extensions
+from regress.data import extensions, vectors
 from regress.data.columns import (
     Column,
     Durations,
@@ -61,6 +61,10 @@ def read_column(name: str, values: Any) -> Column:
         if library_of(values) == "pyarrow" and hasattr(values, "type"):
             return _from_arrow(values)
         raise TypeError(f"it is a {type(values).__name__}, not one column of values")
+    except vectors.RaggedError as error:
+        at = error.position
+        row = values.index[at : at + 1].tolist()[0] if isinstance(values, pd.Series) else at
+        raise DataError(f"row {row!r} of column {name!r} {error}.") from None
     except TypeError as error:
         raise DataError(
             f"column {name!r} cannot be used ({error}). "
@@ -78,6 +82,11 @@ def labels_of(index: pd.Index[Any]) -> list[Hashable]:
 def as_float64(column: Column) -> Column:
     if isinstance(column, Factor) or column.dtype == np.float64:
         return column
+    if isinstance(column, vectors.Vectors):
+        try:
+            return column.stacked()
+        except (TypeError, ValueError):
+            raise DataError("a column of vectors holds something other than numbers.") from None
     if column.dtype.kind in "iu":
         return column.astype(np.float64).view(Integers)
     if column.dtype.kind == "M":
@@ -95,6 +104,11 @@ def _days(durations: Array) -> Array:
 
 
 def _from_numpy(values: Array) -> Column:
+    if values.ndim == 2:
+        is_masked = isinstance(values, np.ma.MaskedArray)
+        return vectors.from_matrix(
+            np.asarray(np.ma.filled(1.0 * values, np.nan) if is_masked else values)
+        )
     if values.ndim != 1:
         raise TypeError(f"it has shape {values.shape}")
     if isinstance(values, np.ma.MaskedArray):
@@ -120,6 +134,10 @@ def _from_list(values: list[object]) -> Column:
 
 def _from_objects(values: Array) -> Column:
     kind = pd.api.types.infer_dtype(values, skipna=True)
+    if kind in ("mixed", "mixed-integer"):
+        missing = pd.isna(values)
+        if isinstance(values[missing.argmin()], np.ndarray | list):
+            return vectors.from_objects(values, missing)
     if kind in ("string", "mixed", "mixed-integer", "interval", "time"):
         codes, distinct = pd.factorize(values)
         is_number = kind != "string" and all(isinstance(v, Number | np.bool_) for v in distinct)
@@ -190,6 +208,11 @@ def _from_arrow(values: pa.Array | pa.ChunkedArray) -> Column:
         kind: FactorKind = "ordered" if values.type.ordered else "factor"
         chunks = getattr(values, "chunks", [values]) or [pa.array([], values.type)]
         return joined([_from_dictionary(chunk, kind, "given") for chunk in chunks])
+    if str(values.type).partition("<")[0].endswith("list"):
+        import pyarrow.compute as pc
+
+        lengths = pc.list_value_length(values).fill_null(-1).to_numpy()
+        return vectors.from_flat(pc.list_flatten(values).to_numpy(zero_copy_only=False), lengths)
     if "string" in str(values.type) and not pa.types.is_nested(values.type):
         if not len(values):
             return factor_of(np.empty(0, np.int8), [], "text", "alphabetical")
@@ -236,6 +259,11 @@ def _from_polars(values: pl.Series) -> Column:
         places = np.full(int(_physical(used).max(initial=0)) + 2, -1, code_type(len(used)))
         places[_physical(used)] = np.arange(len(used))
         return factor_of(places[_physical(values)], used.to_list(), "factor", "alphabetical")
+    if values.dtype in (pl.Array, pl.List):
+        lengths = (values.arr if values.dtype == pl.Array else values.list).len().cast(int)
+        present = values.drop_nulls() if values.null_count() else values
+        inner = present.arr if values.dtype == pl.Array else present.list
+        return vectors.from_flat(inner.explode().to_numpy(), lengths.fill_null(-1).to_numpy())
     is_too_wide = values.dtype == pl.Decimal or "Int128" in str(values.dtype)
     stored = (values.cast(pl.Float64) if is_too_wide else values).to_numpy()
     return _nullable(stored, values.dtype.is_integer(), getattr(values.dtype, "time_zone", None))

@@ -6,7 +6,7 @@ memory and in a stream, whatever the number of files and workers.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,25 @@ from regress.data.sources import attached
 from regress.errors import DataError
 
 _RUN = 2**16
+
+
+class Folds(NamedTuple):
+    """How the parts of the rows are used in a cross-validation."""
+
+    parts: int = 1
+    is_forward: bool = False  # Whether the parts are in order of time, and only earlier ones train.
+
+    @property
+    def held_out(self) -> range:
+        return range(self.is_forward, self.parts)
+
+    def trains(self, fold: int, block: Block) -> Array:
+        """The rows that are fitted while this fold is held out."""
+        parts = np.asarray(block.columns[PART])
+        return np.asarray(parts < fold if self.is_forward else parts != fold)
+
+
+NO_FOLDS = Folds()
 
 
 def assign_parts(
@@ -38,14 +57,14 @@ def assign_parts(
     return rows.with_column(PART, partial(_by_position, ends, seed if shuffle else None))
 
 
-def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, int]:
-    """The rows with a column of folds, and the number of folds."""
+def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, Folds]:
+    """The rows with a column of folds."""
     if isinstance(folds, int | np.integer):
         if folds < 2:
             raise ValueError(f"folds must be at least 2; got {folds!r}.")
         if folds > rows.size_hint():
             raise DataError(f"{rows.size_hint():,} rows are too few for {folds:,} folds.")
-        return assign_parts(rows, [1] * int(folds), seed, groups=groups), int(folds)
+        return assign_parts(rows, [1] * int(folds), seed, groups=groups), Folds(int(folds))
     if isinstance(folds, float | None):
         raise ValueError(f"folds must be a whole number or a label for each row; got {folds!r}.")
     if groups is not None:
@@ -54,7 +73,7 @@ def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple
     if len(found.keys) < 2:
         raise DataError("folds must hold at least two different labels.")
     labelled = _by_group("folds", rows, name, found, np.arange(len(found.keys)))
-    return labelled, len(found.keys)
+    return labelled, Folds(len(found.keys))
 
 
 def number_rows(rows: Rows) -> Rows:
@@ -64,10 +83,6 @@ def number_rows(rows: Rows) -> Rows:
 
 def in_part(part: int, block: Block) -> Array:
     return np.asarray(block.columns[PART] == part)
-
-
-def outside_part(part: int, block: Block) -> Array:
-    return ~in_part(part, block)
 
 
 def _positions(block: Block) -> Array:
@@ -101,15 +116,20 @@ def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> 
     if count < parts:
         raise DataError(f"{count} groups are too few for {parts} parts.")
     order = np.arange(count) if seed is None else np.random.default_rng(seed).permutation(count)
-    sizes = found.sums[0, order]
-    # A group goes to the part in which its middle row would fall.
-    ends = np.searchsorted(np.cumsum(sizes) - sizes / 2, shares * sizes.sum())
-    # However uneven the groups, each part gets at least one.
-    least = np.arange(1, parts + 1)
-    ends = np.clip(np.maximum.accumulate(ends - least), 0, count - parts) + least
+    ends = ends_of_parts(found.sums[0, order], shares)
     part_of_group = np.empty(count, np.intp)
     part_of_group[order] = np.searchsorted(ends, np.arange(count), side="right")
     return _by_group("groups", rows, name, found, part_of_group)
+
+
+def ends_of_parts(sizes: Array, shares: Array) -> Array:
+    """Where to cut a sequence of groups of these sizes, to come near these cumulative shares."""
+    # A group goes to the part in which its middle row would fall.
+    ends = np.searchsorted(np.cumsum(sizes) - sizes / 2, shares * sizes.sum())
+    # However uneven the groups, each part gets at least one.
+    least = np.arange(1, len(shares) + 1)
+    spare = len(sizes) - len(shares)
+    return np.asarray(np.clip(np.maximum.accumulate(ends - least), 0, spare) + least)
 
 
 def _find_groups(argument: str, rows: Rows, given: Any) -> tuple[Rows, str, GroupSums]:

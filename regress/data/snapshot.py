@@ -17,6 +17,7 @@ from regress.arrays import Array
 from regress.data.columns import Column, Factor
 from regress.data.threads import map_in_threads
 from regress.data.user_data import UserData
+from regress.data.vectors import Vectors
 from regress.errors import DataError
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -28,7 +29,10 @@ class Snapshot(UserData):
         if isinstance(self.data, pd.DataFrame):
             self.data = self.data.copy(deep=not _COPY_ON_WRITE)
         elif isinstance(self.data, dict):
-            self.data = {name: copy.copy(values) for name, values in self.data.items()}
+            self.data = {
+                name: values if not self.is_small and _is_matrix(values) else copy.copy(values)
+                for name, values in self.data.items()
+            }
         elif self.library == "polars":
             self.data = self.data.clone()
         self._copies: dict[str, Column] = {}
@@ -73,6 +77,10 @@ class Snapshot(UserData):
                 _check([(name, now, _hash(then))])
 
 
+def _is_matrix(values: object) -> bool:
+    return isinstance(values, np.ndarray) and values.ndim == 2
+
+
 def _check(hashes: list[tuple[str, Column, int]]) -> None:
     for name, column, expected in hashes:
         if _hash(column) != expected:
@@ -80,6 +88,7 @@ def _check(hashes: list[tuple[str, Column, int]]) -> None:
 
 
 def _hash(column: Column) -> int:
+    column = column.stacked() if isinstance(column, Vectors) else column
     values: Array = column.codes if isinstance(column, Factor) else column
     return xxh3_64_intdigest(np.ascontiguousarray(values).view(np.uint8).data)
 

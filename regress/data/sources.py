@@ -15,6 +15,7 @@ from regress.data.polars import PolarsStream
 from regress.data.snapshot import Snapshot
 from regress.data.stream import Stream
 from regress.data.table import Table
+from regress.data.vectors import Vectors
 from regress.errors import DataError
 
 
@@ -70,6 +71,8 @@ def aligned(argument: str, values: Any, rows: Rows) -> Column:
     if library_of(values) not in ("pandas", "polars", "pyarrow", "numpy"):
         values = list(values)
     column = as_float64(read_column(argument, values))
+    if isinstance(column, Vectors):
+        raise DataError(f"{argument} must be one value for each row, but has shape {column.shape}.")
     return column[np.arange(table.size)]  # Indexing copies, so that later edits do not reach it.
 
 

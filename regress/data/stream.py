@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
-from regress.data.block import SAMPLE_ROWS, Block, Rows, block_rows
+from regress.data.block import SAMPLE_ROWS, Block, Rows, block_rows, vector_width
 from regress.data.groups import keys_of
 from regress.data.passes import Pass, Result
 from regress.data.table import Table
@@ -178,7 +178,11 @@ def _renumber(starts: list[int], number: int, block: Block) -> Block:
 
 def _open(names: list[str], stages: list[Stage], number: int, chunk: Chunk) -> tuple[Block, Block]:
     """A chunk as it was read, and after the stages."""
-    table = Table(chunk).select(names)
+    table = Table(chunk)
+    try:
+        table = table.select(names)
+    except DataError as error:  # Any row that it names was counted from the start of the chunk.
+        raise DataError(f"in chunk {number}, {error}") if number else error from None
     block = read = table.block(0, table.size)
     if table.given_index is None and number:
         read.labels = lambda at: [f"{row} of chunk {number}" for row in at.tolist()]
@@ -216,7 +220,7 @@ def _summarise_chunk(
         if is_numbered:  # Folds go by position, so for them a new order is a change too.
             places = np.arange(1, 2 * read.size, 2, dtype=np.uint64)
             checksums[f"the order of column {name!r}"] = int(bits @ places) * (2 * number + 1)
-    step = block_rows(request.width)
+    step = block_rows(max(request.width, vector_width(block.columns)))
     starts = range(0, max(block.size, 1), step)
     summaries = (request.summarise(block.slice(at, at + step)) for at in starts)
     return _Reading(reduce(request.merge or _nothing, summaries), checksums, [block.size])

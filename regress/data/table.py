@@ -9,12 +9,22 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data import blas, export
-from regress.data.block import SAMPLE_ROWS, WEIGHTS, Block, Rows, block_rows
+from regress.data.block import (
+    ROW,
+    SAMPLE_ROWS,
+    WEIGHTS,
+    Block,
+    Past,
+    Rows,
+    block_rows,
+    vector_width,
+)
 from regress.data.columns import Column
 from regress.data.intake import as_float64
 from regress.data.passes import Pass, Result
 from regress.data.snapshot import Snapshot
 from regress.data.threads import fold_in_threads, map_in_threads
+from regress.data.timeline import Timeline
 from regress.data.user_data import UserData
 
 _SAMPLED_FROM = 2 * SAMPLE_ROWS
@@ -32,6 +42,11 @@ class Table(Rows):
         self.columns: dict[str, Column] = {}
         self.added: dict[str, Column] = {}
         self.kept: Array | None = None
+        self.timeline: Timeline | None = None  # Of all the rows, whichever are in use.
+
+    @property
+    def names_for_dot(self) -> list[str]:
+        return [name for name in super().names_for_dot if name not in self.given.index_levels]
 
     @property
     def size(self) -> int:
@@ -72,6 +87,9 @@ class Table(Rows):
     def unfiltered(self) -> Self:
         return self._with(kept=None)
 
+    def with_timeline(self, timeline: Timeline) -> Self:
+        return self._with(timeline=timeline)
+
     def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
         return self.with_values(name, self.collect(compute))
 
@@ -107,9 +125,17 @@ class Table(Rows):
         rows = slice(start, stop) if self.kept is None else self.kept[start:stop]
         return self._block(rows, start, min(stop, self.size) - start)
 
-    def record(self, names: Sequence[str]) -> dict[str, Any]:
-        """These columns of these rows and no others, in plain pandas and NumPy objects."""
+    def record(self, names: Sequence[str], also: Array | None = None) -> dict[str, Any]:
+        """These columns of these rows and no others, in plain pandas and NumPy objects.
+
+        Rows at the positions `also` are held too, for lags to reach, but stay out of use.
+        """
         weights = self.added.get(WEIGHTS)
+        if also is not None and self.kept is not None:
+            held = np.union1d(self.kept, also)
+            record = self._with(kept=held).record(names)
+            used = np.searchsorted(held, self.kept)
+            return record | {"kept": None, "used": used, "has_index": True}
         return {
             "frame": export.without_unused_labels(self.to_pandas(names)),
             "has_index": self.given_index is not None,
@@ -126,7 +152,9 @@ class Table(Rows):
         table = Table(frame)._with(kept=kept)
         if not record["has_index"]:
             table.given_index = None
-        return table if record["weights"] is None else table.with_values(WEIGHTS, record["weights"])
+        if record["weights"] is not None:
+            table = table.with_values(WEIGHTS, record["weights"])
+        return table._with(kept=record["used"]) if "used" in record else table
 
     def with_results(self, results: Mapping[str, Array]) -> Any:
         """The user's own kind of frame with these columns added; a dict gives a pandas frame."""
@@ -143,7 +171,7 @@ class Table(Rows):
     def _fold(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
     ) -> Result:
-        step = block_rows(width)
+        step = block_rows(max(width, vector_width(self.columns)))
         snapshot = self.given if isinstance(self.given, Snapshot) else None
         unhashed = snapshot.claim_unhashed(self.columns) if snapshot else {}
 
@@ -185,7 +213,14 @@ class Table(Rows):
             columns = {name: as_float64(column[rows]) for name, column in self.columns.items()}
         for name, values in self.added.items():
             columns[name] = values[rows]
-        return Block(columns, size, start, labels)
+        if self.timeline is None:
+            return Block(columns, size, start, labels)
+        columns[ROW] = np.arange(*rows.indices(self.full_size)) if isinstance(rows, slice) else rows
+        return Block(columns, size, start, labels, Past(self.timeline, self._block_at))
+
+    def _block_at(self, rows: Array, names: Sequence[str]) -> Block:
+        table = self._with(columns={name: self.columns[name] for name in names}, added={})
+        return table._block(rows, 0, len(rows))
 
 
 def _places(kept: Array, full_size: int) -> Array:

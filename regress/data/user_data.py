@@ -10,15 +10,24 @@ import pandas as pd
 from regress.data import extensions
 from regress.data.columns import Column
 from regress.data.intake import as_float64, labels_of, library_of, read_column
-from regress.errors import DataError, did_you_mean, first_few
+from regress.errors import DataError, did_you_mean, first_few, import_extra
 
 SMALL_ROWS = 16_384
 
 
 class UserData:
-    """A pandas or polars frame, an Arrow table, a dict of columns, or one row as a Series."""
+    """A pandas or polars frame, an Arrow table, a dict of columns, or one row as a Series.
+
+    Any other table that speaks Arrow's stream protocol, such as a DuckDB result, is read as Arrow.
+    """
 
     def __init__(self, data: Any) -> None:
+        is_known = isinstance(data, pd.DataFrame | pd.Series) or library_of(data) in (
+            "polars",
+            "pyarrow",
+        )
+        if hasattr(data, "__arrow_c_stream__") and (not is_known or hasattr(data, "read_all")):
+            data = import_extra("pyarrow", "arrow").table(data)
         is_columns = not isinstance(data, pd.DataFrame) and isinstance(data, Mapping | pd.Series)
         self.data: Any = _columns_of(data) if is_columns else data
         self.library = library_of(self.data)
@@ -42,11 +51,16 @@ class UserData:
         # A formula names a column by text, whereas its label may be a number.
         self.names = list(map(str, labels))
         self._labels = dict(zip(self.names, labels))
+        self.index_levels = _named_levels(self.index, self.names)
+        self._labels |= self.index_levels
+        self.names += self.index_levels
 
     def stored(self, name: str) -> Any:
         """A column as the user's library holds it."""
         if name not in self._labels or len(self._labels) < len(self.names):
             check_column(name, self.names)
+        if self.index is not None and name in self.index_levels:
+            return self.index.get_level_values(self.index_levels[name])
         values = self.data[self._labels[name]]
         if self.library == "pyarrow":
             return extensions.from_arrow(values, self.data.schema.field(name))
@@ -73,6 +87,16 @@ def column_labels(frame: pd.DataFrame) -> list[Hashable]:
     return labels_of(frame.columns)
 
 
+def _named_levels(index: pd.Index[Any] | None, columns: list[str]) -> dict[str, int]:
+    """The levels of an index that can serve as columns, since they have names of their own."""
+    names = [] if index is None else [None if name is None else str(name) for name in index.names]
+    return {
+        name: at
+        for at, name in enumerate(names)
+        if name is not None and name not in columns and names.count(name) == 1
+    }
+
+
 def check_column(name: str, names: Sequence[str]) -> None:
     if name not in names:
         raise DataError(f"the data has no column {name!r}.{did_you_mean(name, names)}")
@@ -84,7 +108,8 @@ def check_column(name: str, names: Sequence[str]) -> None:
 
 def _columns_of(mapping: Any) -> dict[Hashable, Any]:
     """A dict of equally long columns; a single value stands for a column of that value."""
-    if all(type(value) in (float, int, str) for _, value in mapping.items()):
+    is_row = isinstance(mapping, pd.Series) and not all(map(pd.api.types.is_list_like, mapping))
+    if is_row or all(type(value) in (float, int, str) for _, value in mapping.items()):
         return {name: [value] for name, value in mapping.items()}
     columns = {name: _as_column(values) for name, values in mapping.items()}
     lengths = {

@@ -43,10 +43,17 @@ def check_complete_rows(complete: int, total: int, variables: list[Variables], r
     causes = ", ".join(f"{label} is missing in {n:,}" for label, n in missing.most_common(5) if n)
     if not complete:
         raise DataError(
-            f"there are no complete rows: of {total:,}, {causes}. "
-            "Fill in the missing values, or do without those variables."
+            f"there are no complete rows: of {total:,}, {causes}. " + _advice_on_gaps(variables)
         )
     warn(f"{total - complete:,} of the {total:,} rows were dropped for missing values: {causes}.")
+
+
+def _advice_on_gaps(variables: list[Variables]) -> str:
+    if any(each.looks_back for each in variables):
+        return "A lag is missing where no row lies exactly that many periods before."
+    if all(each.filled for each in variables):
+        return "A response or a weight is never filled in."
+    return 'Pass missing="impute" to fill the gaps in the predictors, or do without them.'
 
 
 def _count_missing(variables: list[Variables], block: Block) -> Counter[str]:
@@ -70,15 +77,6 @@ def check_levels(label: str, counts: LevelCounts) -> None:
     if counts.factor.kind == "text":
         _check_text(label, names, int(counts.counts.sum()))
     _warn_of_twins(label, names)
-
-
-def refuse_single_levels(layout: Layout) -> None:
-    for label, levels in layout.levels.items():
-        if len(levels.names) < 2:
-            raise DataError(
-                f"{label} has only one level, {levels.names[0]!r}, in the rows used. "
-                "Take it out of the formula, or use rows with more than one."
-            )
 
 
 def warn_of_trends(

@@ -9,7 +9,7 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.columns import Factor, code_type
 from regress.errors import DataError, first_few
-from regress.transforms.contrasts import Contrast, position_of
+from regress.transforms.contrasts import CONSTANT, Contrast, position_of
 
 _MOST_POLYNOMIAL_LEVELS = 95
 
@@ -45,7 +45,11 @@ class Levels:
     def width(self, full: bool) -> int:
         """How many columns the factor has, found without building them."""
         count = len(self.names)
-        return count if full else min(count - 1, self.contrast.how_many or count)
+        return (
+            count
+            if full or self.contrast.kind == CONSTANT
+            else min(count - 1, self.contrast.how_many or count)
+        )
 
     def coding(self, full: bool) -> Coding:
         count = len(self.names)
@@ -55,7 +59,7 @@ class Levels:
                 f"these contrasts are for {level_count} levels, but the rows used have {count}: "
                 f"{first_few(self.names)}."
             )
-        if full:
+        if full or kind == CONSTANT:
             return Coding(list(self.names), np.arange(count, dtype=code_type(count)))
         if kind in ("treatment", "sas") or count == 1:
             skipped = count - 1 if kind == "sas" or count == 1 else position_of(base, self.names)

@@ -9,9 +9,9 @@ from regress.data.columns import Factor
 from regress.data.levels import LevelCounts
 from regress.design.checks import check_level_limit
 from regress.design.coding import Levels, Shape
-from regress.transforms.contrasts import Contrast, are_bins
+from regress.transforms.contrasts import CONSTANT, Contrast, are_bins
 from regress.transforms.values import Basis
-from regress.transforms.variables import ModelFrame
+from regress.transforms.variables import ModelFrame, Variables
 
 
 class RowCounts(NamedTuple):
@@ -23,6 +23,7 @@ class RowCounts(NamedTuple):
     total_log_weight: float
     least_weight: float
     greatest_weight: float
+    filled: Mapping[str, int] = {}  # How many gaps of the complete rows were filled, by column.
 
     @staticmethod
     def of(frame: ModelFrame) -> "RowCounts":
@@ -43,6 +44,7 @@ class RowCounts(NamedTuple):
             self.total_log_weight + other.total_log_weight,
             min(self.least_weight, other.least_weight),
             max(self.greatest_weight, other.greatest_weight),
+            {name: count + other.filled[name] for name, count in self.filled.items()},
         )
 
     @property
@@ -56,7 +58,7 @@ class Counts(NamedTuple):
     suffixes: dict[str, tuple[str, ...]]  # Those of the columns of each numeric variable.
 
     @staticmethod
-    def of(labels: Collection[str], frame: ModelFrame) -> "Counts":
+    def of(variables: Variables, labels: Collection[str], frame: ModelFrame) -> "Counts":
         factors, suffixes, weights = {}, {}, frame.weights
         for label in labels:
             value = frame.values[label]
@@ -64,7 +66,10 @@ class Counts(NamedTuple):
                 factors[label] = check_level_limit(label, LevelCounts.of(value, weights))
             else:
                 suffixes[label] = value.suffixes if isinstance(value, Basis) else ("",)
-        return Counts(RowCounts.of(frame), factors, suffixes)
+        rows = RowCounts.of(frame)
+        if variables.filled:
+            rows = rows._replace(filled=variables.count_filled(frame))
+        return Counts(rows, factors, suffixes)
 
     def merge(self, other: "Counts") -> "Counts":
         factors = {
@@ -90,5 +95,7 @@ def _levels(counts: LevelCounts, chosen: Contrast | None) -> Levels:
     names = tuple([factor.levels[at] for at in positions])
     weights = counts.weights.take(positions)
     shares = (weights / (weights.sum() or 1.0)).tolist()
+    if len(names) == 1:
+        return Levels(names, shares, Contrast(CONSTANT))
     default = "poly" if factor.kind == "ordered" and not are_bins(names) else "treatment"
     return Levels(names, shares, chosen or factor.contrast or Contrast(default))

@@ -7,12 +7,14 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.columns import Factor, as_factor
 from regress.design.coding import Shape
-from regress.design.layout import CodedTerm, Layout, code_terms
+from regress.design.layout import CodedTerm, Layout, code_terms, term_label
 from regress.design.matrix import Matrix
 from regress.errors import DataError, FormulaError, did_you_mean, first_few
 from regress.formula.terms import Formula
 from regress.transforms.values import Basis, column, numbers
 from regress.transforms.variables import ModelFrame, Variables
+
+_MOST_PRINTED = 20
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ class Design:
     @property
     def has_intercept(self) -> bool:
         return () in self.layout.spans
+
+    @property
+    def long_terms(self) -> dict[str, range]:
+        """The columns of each term that holds a column of vectors and is too long to print."""
+        variables = self.variables
+        vectors = {name for name, (kind, *_) in variables.schema.items() if kind == "vectors"}
+        return {
+            term_label(term): span
+            for term, span in self.layout.spans.items()
+            if len(span) > _MOST_PRINTED
+            and any(vectors & set(variables.expressions[label].columns()) for label, _ in term)
+        }
 
     @cached_property
     def predictors(self) -> Variables:

@@ -10,6 +10,7 @@ import pandas as pd
 from regress.arrays import Array
 from regress.data.block import Block, Rows
 from regress.data.levels import LevelCounts
+from regress.data.parts import NO_FOLDS, Folds
 from regress.data.passes import Plan, Result, through
 from regress.data.sources import in_memory
 from regress.data.table import Table
@@ -33,7 +34,7 @@ class ModelData:
     counts: RowCounts
     rows: Rows | None  # After the subset, and with the weights. A loaded fit has none.
     classes: LevelCounts | None = None  # The levels of the response, if it is a factor.
-    folds: int = 1  # How many folds the rows have been assigned to.
+    folds: Folds = NO_FOLDS  # Those that the rows have been assigned to.
     # The result of the estimator's first pass, if `prepare` ran that while counting the rows.
     finished: Mapping[FirstPass, Any] = field(default_factory=dict)
 
@@ -93,5 +94,5 @@ class ModelData:
         """The same rows, for one of the formulas that the design was prepared for."""
         options = self.options.for_formula(formula)
         return replace(
-            self, design=self.design.only(formula), options=options, folds=1, finished={}
+            self, design=self.design.only(formula), options=options, folds=NO_FOLDS, finished={}
         )

@@ -14,11 +14,13 @@ from regress.data.block import WEIGHTS, Block, Rows
 from regress.data.columns import Factor
 from regress.data.intake import library_of
 from regress.data.sources import attached
-from regress.errors import DataError, FormulaError, did_you_mean
+from regress.data.user_data import check_column
+from regress.errors import DataError, FormulaError, check_choice, did_you_mean
 from regress.formula.parser import parse_expression
 from regress.formula.syntax import quote_name
 from regress.formula.terms import Formula
 from regress.transforms.contrasts import KINDS, Contrast, contrast_named
+from regress.transforms.timing import Timing
 from regress.transforms.values import Value, numbers
 from regress.transforms.variables import Variables
 
@@ -33,6 +35,8 @@ class Options:
     subset: Any = None
     contrasts: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, Any] = field(default_factory=dict)
+    missing: str = "drop"
+    timing: Timing | None = None
 
     @staticmethod
     def of(
@@ -40,18 +44,30 @@ class Options:
         subset: Any = None,
         contrasts: Mapping[str, str] | None = None,
         env: Mapping[str, Any] | None = None,
+        missing: str = "drop",
+        time: str | None = None,
+        unit: str | None = None,
     ) -> "Options":
         """From the user's arguments, copied so that later edits cannot reach them."""
         for name, given in (("contrasts", contrasts), ("env", env)):
             if not isinstance(given, Mapping | None):
                 raise TypeError(f"{name} must be a dict, keyed by name.")
-        return Options(_copied(weights), _copied(subset), dict(contrasts or {}), dict(env or {}))
+        check_choice("missing", missing, ("drop", "impute"))
+        if not (isinstance(time, str | None) and isinstance(unit, str | None)):
+            raise TypeError("time and unit each take the name of a column.")
+        if unit is not None and time is None:
+            raise ValueError("unit= says which rows form one series in time, so it needs time=.")
+        timing = None if time is None else Timing(time, unit)
+        named = dict(contrasts or {}), dict(env or {})
+        return Options(_copied(weights), _copied(subset), *named, missing, timing)
 
     def apply(self, rows: Rows, training: Rows | None = None) -> Rows:
         """The rows that pass the subset, with their weights.
 
         Any statistic in the subset or the weights is learned from `training`, if that is given.
         """
+        for name in self.timing.columns if self.timing else []:
+            check_column(name, rows.names)
         if not isinstance(self.weights, str | None):
             # Values go by position, so they are attached before the subset moves the rows.
             rows = attached("weights", self.weights, rows)[0]
@@ -81,9 +97,9 @@ class Options:
             hint = did_you_mean(text, rows.names)
             raise DataError(f"{argument} names {text!r}, which is not a column.{hint}")
         node = parse_expression(quote_name(text) if text in rows.names else text)
-        variables = Variables.bind([node], rows.names, self.env)
-        rows = rows.select([*rows.selected, *variables.columns()])
-        training = rows if training is None else training.select(variables.columns())
+        variables = Variables.bind([node], rows.names, self.env, timing=self.timing)
+        rows = variables.select(rows, [*rows.selected, *variables.columns()])
+        training = rows if training is None else variables.select(training, variables.columns())
         learned = training.run(variables.learned())
         return rows, lambda block: learned.evaluate(block)[node.text]
 
@@ -108,9 +124,11 @@ class Options:
         return replace(self, contrasts=kept)
 
     def arguments(self) -> list[str]:
-        """The subset and the weights, as a printed call shows them."""
+        """The options that a printed call shows."""
         given = {"subset": self.subset, "weights": self.weights}
         given |= dict.fromkeys(self.given_as_values(), "<values>")
+        given["missing"] = '"impute"' if self.missing == "impute" else None
+        given |= dict(zip(["time", "unit"], self.timing or ()))
         return [f"{name} = {text}" for name, text in given.items() if text is not None]
 
     def env_named_in(self, *texts: object) -> dict[str, Any]:

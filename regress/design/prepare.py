@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from regress.data.block import Rows
+from regress.data.parts import NO_FOLDS, Folds
 from regress.data.passes import through
 from regress.design.checks import check_complete_rows, check_levels, warn_of_trends
 from regress.design.counts import Counts
@@ -14,6 +15,7 @@ from regress.design.options import Options
 from regress.design.sampled_levels import count_with_first_pass
 from regress.errors import DataError
 from regress.formula.terms import Formula
+from regress.transforms.history import refuse_present_response
 from regress.transforms.variables import Variables
 
 
@@ -23,23 +25,25 @@ def prepare(
     options: Options,
     *,
     first_pass: FirstPass | None = None,
-    folds: int = 1,
+    folds: Folds = NO_FOLDS,
     check_columns: bool = True,
     frozen: Variables | None = None,
 ) -> ModelData:
     """Learn the design of some formulas that share a response, usually just one.
 
-    `rows` have been through `options.apply`, and have been assigned to `folds` folds. An
+    `rows` have been through `options.apply`, and have been assigned to any `folds`. An
     estimator's `first_pass` may be run while they are counted. `check_columns` is off in a refit to
     some of the rows that were already checked. `frozen` variables keep the statistics they have.
     """
     # First the statistics inside the variables, such as a mean or the knots of a spline.
     variables = frozen or bind_variables(formulas, rows, options)
-    rows = rows.select(variables.columns())
+    rows = variables.select(rows, variables.columns())
     variables = frozen or rows.run(variables.learned())
+    response = formulas[0].response_label
+    if response and variables.looks_back:
+        refuse_present_response(variables, response)
 
     # Then the levels of the factors, which settle the columns.
-    response = formulas[0].response_label
     predictors = dict.fromkeys(label for each in formulas for label in each.predictor_labels)
 
     def model_data(counts: Counts) -> ModelData:
@@ -47,7 +51,7 @@ def prepare(
         design = Design.of(formulas, variables, shapes)
         return ModelData(design, options, counts.rows, rows, counts.factors.get(response), folds)
 
-    count = partial(Counts.of, [*predictors, response] if response else list(predictors))
+    count = partial(Counts.of, variables, [*predictors, response] if response else list(predictors))
     counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
     counts, finished = rows.run(through(variables.frame, counting))
 
@@ -68,6 +72,9 @@ def prepare(
 
 def bind_variables(formulas: Sequence[Formula], rows: Rows, options: Options) -> Variables:
     """Look up every name in the formulas, even in a term that they remove."""
-    Variables.bind([node for each in formulas for node in each.removed], rows.names, options.env)
+    bind = partial(Variables.bind, columns=rows.names, env=options.env, timing=options.timing)
+    bind([node for each in formulas for node in each.removed])
     nodes = {label: node for each in formulas for label, node in each.variables.items()}
-    return Variables.bind(nodes.values(), rows.names, options.env)
+    variables = bind(nodes.values())
+    is_filled = options.missing == "impute"
+    return variables.with_gaps_filled(formulas[0].response_label) if is_filled else variables

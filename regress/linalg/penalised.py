@@ -24,22 +24,28 @@ class Standardised(NamedTuple):
     varying: Array  # The columns, after the constant, that `x` holds.
     scales: Array
     means: Array  # Of every column and of y; zero without an intercept.
+    is_scaled: bool  # Otherwise the columns keep their units, and are only centred.
 
     @staticmethod
-    def of(triangle: Triangle, has_intercept: bool) -> "Standardised":
+    def of(triangle: Triangle, has_intercept: bool, is_scaled: bool) -> "Standardised":
         root = triangle.root / abs(triangle.root[0, 0])
         # Below its first row, the triangle is that of the centred columns.
         scales = column_norms(root[1:, 1:-1])
         varying = np.flatnonzero(scales > _CONSTANT * abs(root[0, 1:-1]))
+        scales = scales if is_scaled else np.ones(len(scales))
         means = root[0, 1:] / root[0, 0] * has_intercept
         rows = root[int(has_intercept) :]
         x = rows[:, 1 + varying] / scales[varying]
-        return Standardised(x, rows[:, -1], varying, scales, means)
+        return Standardised(x, rows[:, -1], varying, scales, means, is_scaled)
 
     def penalties(self, kind: str, size: int) -> Array:
         """A grid from a penalty that shrinks the slopes to about zero to one that barely acts."""
         if kind == "ridge":
-            return np.geomspace(1e3 * max(len(self.varying), 1), min(1e-4, 0.1 / size), PATH_LENGTH)
+            high, low = 1e3 * max(len(self.varying), 1), min(1e-4, 0.1 / size)
+            if self.x.size and not self.is_scaled:
+                variances = column_norms(self.x) ** 2
+                high, low = high * variances.mean(), low * variances.min()
+            return np.geomspace(high, low, PATH_LENGTH)
         top = abs(self.x.T @ self.y).max(initial=0) or 1.0
         return np.geomspace(top, top * (1e-4 if size > len(self.varying) else 1e-2), PATH_LENGTH)
 
@@ -62,7 +68,9 @@ def _ridge(x: Array, y: Array, penalties: Array) -> Array:
 
 def _lasso(x: Array, y: Array, penalties: Array) -> Array:
     solvers = import_extra("sklearn.linear_model", "lasso")
-    unit = float(np.linalg.norm(y))  # The solver's thresholds are absolute.
+    # The solver's thresholds are absolute, so y and the largest column are given length one.
+    unit, largest = float(np.linalg.norm(y)), column_norms(x).max()
+    x, penalties = x / largest, penalties / largest
     gram, products = x.T @ x, x.T @ y / unit
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The result is checked below instead.
@@ -77,14 +85,15 @@ def _lasso(x: Array, y: Array, penalties: Array) -> Array:
     # LARS can lose its way among collinear columns; those points are put right one by one.
     for at in np.flatnonzero(_excess(gram, products, slopes, wanted).max(axis=0) > _TOLERANCE):
         slopes[:, at] = _repaired(gram, products, wanted[at], slopes[:, at - 1] * (at > 0))
-    return np.asarray(slopes * unit)
+    return np.asarray(slopes * unit / largest)
 
 
 def _excess(gram: Array, products: Array, slopes: Array, penalties: Array) -> Array:
     """How far each slope is from the condition that it meets at the minimum."""
     pull = products[:, None] - gram @ slopes
     imbalance: Array = abs(pull - penalties * np.sign(slopes))
-    return np.asarray(np.where(slopes == 0, imbalance - penalties, imbalance))
+    excess = np.where(slopes == 0, imbalance - penalties, imbalance)
+    return np.asarray(excess / np.sqrt(gram.diagonal())[:, None])
 
 
 def _repaired(gram: Array, products: Array, penalty: float, slopes: Array) -> Array:
@@ -101,7 +110,7 @@ def _repaired(gram: Array, products: Array, penalty: float, slopes: Array) -> Ar
         if excess[signs != 0].max(initial=0) <= _TOLERANCE:
             signs[excess.argmax()] = np.sign(pull[excess.argmax()])
         active = np.flatnonzero(signs)
-        system = gram[active][:, active] + 1e-13 * np.eye(len(active))
+        system = gram[active][:, active] + 1e-13 * np.diag(gram.diagonal()[active])
         step = np.linalg.solve(system, pull[active] - penalty * signs[active])
         with np.errstate(divide="ignore", invalid="ignore"):
             room = np.where(step * signs[active] < 0, -slopes[active] / step, np.inf)

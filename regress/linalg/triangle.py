@@ -55,12 +55,15 @@ def merge_all(triangles: Sequence[Triangle]) -> Triangle:
     return reduce(Triangle.merge, triangles)
 
 
+def each_before(triangles: Sequence[Triangle]) -> list[Triangle]:
+    """For each triangle, the merge of those before it."""
+    nothing = Triangle(triangles[0].root[:0], 0)
+    return list(accumulate(triangles[:-1], Triangle.merge, initial=nothing))
+
+
 def each_left_out(triangles: Sequence[Triangle]) -> list[Triangle]:
     """For each triangle, the merge of all the others."""
-    nothing = Triangle(triangles[0].root[:0], 0)
-    before = accumulate(triangles[:-1], Triangle.merge, initial=nothing)
-    after = list(accumulate(triangles[:0:-1], Triangle.merge, initial=nothing))
-    return list(map(Triangle.merge, before, reversed(after)))
+    return list(map(Triangle.merge, each_before(triangles), each_before(triangles[::-1])[::-1]))
 
 
 def householder(columns: Array) -> Array:

@@ -9,6 +9,7 @@ from regress.arrays import Array
 from regress.data.block import Block
 from regress.data.columns import Column, Days, Factor, as_factor, in_zone, is_missing
 from regress.data.levels import LevelCounts
+from regress.data.vectors import Vectors, from_matrix
 from regress.design.model_data import ModelData
 from regress.errors import DataError, did_you_mean
 from regress.models.prediction import Predict
@@ -36,6 +37,13 @@ def plot_fit(
     if bins is not None and not bins > 0:
         raise ValueError(f"bins is the width of a bin and must be above 0; got {bins!r}.")
     variables = data.design.predictors
+    if variables.looks_back or "vectors" in [
+        variables.schema.get(name, [""])[0] for name in (x, by or x)
+    ]:
+        raise DataError(
+            "plot_fit() cannot draw a curve for a fit with lags, or along a column of vectors. "
+            "Draw the rows of augment() instead."
+        )
     if x not in (needed := variables.needed):
         raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
 
@@ -87,6 +95,8 @@ def _typical(column: Column) -> Column:
     column = column[~is_missing(column)]
     if isinstance(column, Factor):
         return column[np.flatnonzero(column.codes == np.bincount(column.codes).argmax())[:1]]
+    if isinstance(column, Vectors):
+        return from_matrix(np.asarray(column).mean(axis=0, dtype=np.float64)[None])
     return np.partition(column, len(column) // 2)[len(column) // 2 :][:1]
 
 

@@ -16,10 +16,10 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.block import Rows
 from regress.data.sources import open_rows, snapshot_of
-from regress.design.checks import refuse_single_levels
 from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
+from regress.design.offsets import with_offset
 from regress.design.options import Options
 from regress.design.prepare import prepare
 from regress.errors import NotApplicableError, checks_keywords
@@ -34,10 +34,12 @@ from regress.models.prediction import (
     Predictions,
     PredictOptions,
     Predictor,
+    encode_rows,
+    in_original_units,
     predict_rows,
     predict_table,
 )
-from regress.report.summaries import CoefficientSummary, FitPrintout, Summary
+from regress.report.summaries import CoefficientSummary, FitPrintout, Omissions, Summary
 from regress.report.text import Printout
 from regress.transforms.variables import ModelFrame
 
@@ -53,11 +55,14 @@ _NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path"}
 _FUNCTIONS_OF_FITS = {"anova", "drop1", "vif", "step"}
 
 
-def fit_model(estimator: Estimator[AnyFit], formula: Any, data: Any, options: Options) -> AnyFit:
+def fit_model(
+    estimator: Estimator[AnyFit], formula: Any, data: Any, options: Options, offset: Any = None
+) -> AnyFit:
     """What the public function of every model does."""
+    formula, data = with_offset(formula_text(formula), data, offset)
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name not in estimator.reserved_columns]
-    parsed = read_formula(formula_text(formula), columns)
+    parsed = read_formula(formula, columns)
     return fit_checked(estimator, parsed, options.apply(rows), options)
 
 
@@ -67,7 +72,6 @@ def fit_checked(
     """A fit that is handed to the user, with every refusal and warning that it calls for."""
     with rows.using_cores():
         data = prepare([formula], rows, options, first_pass=estimator.first_pass)
-        refuse_single_levels(data.design.layout)
         fit = estimator.fit(data)
         fit._refuse_if_meaningless()
     fit._warn()
@@ -189,8 +193,9 @@ class Fit:
             What a level unseen in training gives.
         aliased : {"missing", "minimum_norm", "zero"}
             What a row gives that a collinear fit cannot determine. R's number is "zero".
-        type : {"response", "link"}
-            "link" gives a `glm`'s linear predictor.
+        type : {"response", "link", "original"}
+            "link" gives a `glm`'s linear predictor. "original" undoes a logarithm or a square root
+            of the response, which for `log(y)` gives a median rather than a mean.
 
         Returns
         -------
@@ -251,6 +256,29 @@ class Fit:
         return table.to_pandas(self._design.variables.columns(), added)
 
     @checks_keywords
+    def model_matrix(self, data: Any = None, *, new_levels: str = "error") -> Any:
+        """Build the model's columns for any rows, with the levels and statistics of the fit.
+
+        Parameters
+        ----------
+        data, new_levels
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each row of the data, with NaN throughout one that has a missing value. Lazy
+            data gives a lazy result.
+
+        Examples
+        --------
+        >>> fit.model_matrix({"livingArea": 2000, "heating": "electric"}).iloc[0].tolist()
+        [1.0, 2000.0, 0.0, 1.0]
+        """
+        new_levels = PredictOptions(new_levels=new_levels).new_levels
+        return encode_rows(self._design, new_levels, self._rows_to_predict(data, "model_matrix()"))
+
+    @checks_keywords
     def update(self, formula: Any = "~ .", data: Any = None) -> Self:
         """Fit again with the same settings, to another formula or other data.
 
@@ -295,8 +323,9 @@ class Fit:
         ['Estimate']
         """
         names, table = self._design.layout.names, self._shown_coefficients[:, None]
-        dropped = self._data.counts.dropped
-        return CoefficientSummary(self._call, names, ["Estimate"], table, dropped, self._notes())
+        return CoefficientSummary(
+            self._call, names, ["Estimate"], table, self._omissions, self._notes()
+        )
 
     def tidy(self) -> pd.DataFrame:
         """Tabulate the coefficients.
@@ -388,9 +417,11 @@ class Fit:
         values = self._design.linear_predictor(frame, matrix, coefficients)[None]
         if options.interval:
             values = values + np.array([[0], [-1], [1]]) * self._margin(options, matrix)
-        if options.type == "response":
+        if options.type != "link":
             values = self._mean(values)
             values[1:].sort(axis=0)  # A falling link swaps the ends of an interval.
+        if options.type == "original":
+            values = in_original_units(self._design, values)
         return Predictions(values, unseen, undetermined)
 
     def _mean(self, linear: Array) -> Array:
@@ -412,12 +443,14 @@ class Fit:
         """The response on the scale of the predictions, and any weights."""
         return self._design.response_and_weights(frame)
 
+    def _rows_to_predict(self, data: Any, purpose: str) -> Rows:
+        if data is None:
+            return self._data.complete_table(f"{purpose} without data")
+        return self._design.predictors.open(open_rows(data))
+
     def _predict_rows(self, data: Any, options: PredictOptions, keep_columns: bool) -> Any:
         self._check_interval(options)
-        if data is None:
-            rows: Rows = self._data.complete_table("predict() without data")
-        else:
-            rows = self._design.predictors.open(open_rows(data))
+        rows = self._rows_to_predict(data, "predict()")
         predict = partial(self._detached._predict, options)
         return predict_rows(self._design, predict, options, rows, keep_columns)
 
@@ -453,6 +486,14 @@ class Fit:
         """The fitted values and the residuals of training rows."""
         fitted = self._predict(PredictOptions(aliased="zero"), frame).values[0]
         return np.array([fitted, self._observe(frame)[0] - fitted])
+
+    @property
+    def _omissions(self) -> Omissions:
+        counts, design = self._data.counts, self._design
+        filled = {
+            name: n for name, n in counts.filled.items() if n and name in design.variables.filled
+        }
+        return Omissions(counts.dropped, filled, design.long_terms)
 
     def _notes(self) -> list[str]:
         return []
@@ -491,7 +532,12 @@ class Fit:
         return NotApplicableError(f"{name} does not apply to a {self._estimator.name}() fit.")
 
     def _printout(self) -> Printout:
-        return FitPrintout(self._call, self._design.layout.names, self._shown_coefficients.tolist())
+        return FitPrintout(
+            self._call,
+            self._design.layout.names,
+            self._shown_coefficients.tolist(),
+            self._omissions,
+        )
 
     def __repr__(self) -> str:
         return repr(self._printout())

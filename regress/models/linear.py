@@ -39,6 +39,10 @@ def lm(
     *,
     weights: Any = None,
     subset: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     tol: float = 1e-7,
@@ -55,11 +59,19 @@ def lm(
     data : table
         A pandas or polars frame, an Arrow table or a dict of columns; or, beyond memory, a polars
         `LazyFrame`, an Arrow dataset or a Dask frame. Text and categorical columns are factors.
-        Rows with a missing value are dropped.
+        By default, rows with a missing value are dropped.
     weights : str or array, optional
         A column's name, an expression such as "1 / age", or a value for each row.
     subset : str or array, optional
         The rows to use: an expression such as "age < 50", or a mask.
+    offset : str or array, optional
+        A term whose coefficient is fixed at 1, as `offset()` in the formula. Values for each row
+        become a column named `.offset`, which new rows then need.
+    missing : {"drop", "impute"}
+        "impute" gives a missing number its column's training median, and a missing label a level
+        `NA`. Rows without a response are still dropped.
+    time, unit : str, optional
+        The columns that order the rows for `lag`, `diff` and `past_mean`: time within unit.
     contrasts : dict, optional
         For a factor, one of "treatment", "sum", "helmert", "poly" and "SAS".
     env : dict, optional
@@ -90,7 +102,8 @@ def lm(
     >>> fit.predict({"livingArea": 2000, "new": "Yes"}).round().tolist()
     [225354.0]
     """
-    return fit_model(LeastSquares(tol), formula, data, Options.of(weights, subset, contrasts, env))
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    return fit_model(LeastSquares(tol), formula, data, options, offset)
 
 
 @dataclass(frozen=True)
@@ -248,7 +261,7 @@ class LinearFit(ClassicalFit):
             names=estimates.names,
             headings=estimates.headings,
             table=estimates.tests(),
-            dropped=self._data.counts.dropped,
+            omissions=self._omissions,
             notes=[f"Standard errors and F test: {robust}"] if robust else [],
             residuals=self._residual_summary,
             is_weighted=self._data.counts.weights_vary,

@@ -8,7 +8,6 @@ import pandas as pd
 
 from regress.data.block import Block
 from regress.data.sources import in_memory, open_rows
-from regress.design.checks import refuse_single_levels
 from regress.design.options import Options
 from regress.design.prepare import prepare
 from regress.errors import checks_keywords
@@ -23,12 +22,15 @@ def model_matrix(
     *,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
 ) -> pd.DataFrame:
     """Build the columns that a formula stands for, as R's `model.matrix` does.
 
     Parameters
     ----------
-    formula, data, contrasts, env
+    formula, data, contrasts, env, missing, time, unit
         As for `lm`, except that the formula needs no response and the data must be in memory.
 
     Returns
@@ -45,9 +47,9 @@ def model_matrix(
     """
     table = in_memory(open_rows(data), "model_matrix()", "Pass a part that fits in memory.")
     parsed = expand(formula_text(formula), table.names_for_dot).with_advice_given()
-    prepared = prepare([parsed], table, Options.of(contrasts=contrasts, env=env))
+    options = Options.of(None, None, contrasts, env, missing, time, unit)
+    prepared = prepare([parsed], options.apply(table), options)
     layout, table = prepared.design.layout, prepared.complete_table("model_matrix()")
-    refuse_single_levels(layout)
     columns = np.empty((layout.width, table.size))
 
     def fill(block: Block) -> None:

@@ -11,17 +11,20 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.data.parts import assign_folds
+from regress.data.parts import Folds
 from regress.data.passes import Plan, through
 from regress.design.model_data import FirstPass, ModelData
 from regress.design.options import Options
+from regress.design.time_parts import choose_folds, refuse_leak
 from regress.errors import DataError, check_choice, checks_keywords, import_extra
 from regress.linalg.factorise import Problem, factorise
 from regress.linalg.penalised import Standardised
-from regress.linalg.triangle import Triangle, each_left_out, merge_all
+from regress.linalg.triangle import Triangle, merge_all
 from regress.models.estimator import Estimator
 from regress.models.fit import Fit, fit_model
+from regress.models.shared_triangles import training_triangles
 from regress.report.text import significant
+from regress.transforms.history import lags_of_response
 from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:
@@ -38,8 +41,13 @@ def ridge(
     *,
     folds: int | str = 10,
     seed: int = 0,
+    standardize: bool = True,
     weights: Any = None,
     subset: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
 ) -> "PenalisedFit":
@@ -53,10 +61,13 @@ def ridge(
         A number, the one with the least cross-validated error, or the largest one within a
         standard error of that.
     folds : int or str, default 10
-        The number of folds, or the name of a column of fold labels.
+        The number of folds, or the name of a column of fold labels. With `time`, the folds go
+        forward in time.
     seed : int, default 0
         Sets which rows go into each fold.
-    weights, subset, contrasts, env
+    standardize : bool, default True
+        False penalises the columns in their own units, which suits embeddings and spectra.
+    weights, subset, offset, missing, time, unit, contrasts, env
         As for `lm`.
 
     Returns
@@ -69,8 +80,8 @@ def ridge(
     >>> round(float(ridge("price ~ livingArea + age", houses, penalty=1).coef["livingArea"]), 1)
     55.7
     """
-    options = Options.of(weights, subset, contrasts, env)
-    return fit_model(Ridge(penalty, folds, seed), formula, data, options)
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    return fit_model(Ridge(penalty, folds, seed, standardize), formula, data, options, offset)
 
 
 @checks_keywords
@@ -81,8 +92,13 @@ def lasso(
     *,
     folds: int | str = 10,
     seed: int = 0,
+    standardize: bool = True,
     weights: Any = None,
     subset: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
 ) -> "PenalisedFit":
@@ -90,8 +106,10 @@ def lasso(
 
     Parameters
     ----------
-    formula, data, penalty, folds, seed, weights, subset, contrasts, env
+    formula, data, penalty, folds, seed, standardize
         As for `ridge`. This function needs the `lasso` extra.
+    weights, subset, offset, missing, time, unit, contrasts, env
+        As for `lm`.
 
     Returns
     -------
@@ -104,8 +122,8 @@ def lasso(
     11
     """
     import_extra("sklearn.linear_model", "lasso")
-    options = Options.of(weights, subset, contrasts, env)
-    return fit_model(Lasso(penalty, folds, seed), formula, data, options)
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    return fit_model(Lasso(penalty, folds, seed, standardize), formula, data, options, offset)
 
 
 class Tuning(NamedTuple):
@@ -126,6 +144,7 @@ class Penalised(Estimator["PenalisedFit"]):
     penalty: float | str
     folds: int | str
     seed: int
+    standardize: bool = True
 
     def __post_init__(self) -> None:
         if isinstance(self.penalty, str):
@@ -145,35 +164,45 @@ class Penalised(Estimator["PenalisedFit"]):
 
     def arguments(self) -> list[str]:
         is_rule = isinstance(self.penalty, str)
-        return [f'penalty = "{self.penalty}"' if is_rule else f"penalty = {self.penalty:g}"]
+        penalty = f'penalty = "{self.penalty}"' if is_rule else f"penalty = {self.penalty:g}"
+        return [penalty] if self.standardize else [penalty, "standardize = FALSE"]
 
     def fit(self, data: ModelData) -> "PenalisedFit":
         penalty, tuning, has_intercept = self.penalty, None, data.design.has_intercept
         in_folds = data
         if isinstance(penalty, str):
-            rows, folds = assign_folds(data.training_rows(), self.folds, self.seed)
+            timing = data.options.timing
+            rows, folds, _ = choose_folds(data.training_rows(), self.folds, self.seed, None, timing)
+            if timing and not (folds.is_forward or timing.is_unit(self.folds)):
+                refuse_leak(
+                    lags_of_response(data.design.variables, data.design.formula.response_label)
+                )
             in_folds = replace(data, rows=rows, folds=folds)
         triangles = in_folds.run_first(_triangles)
         triangle = merge_all(triangles)
-        problem = Standardised.of(triangle, has_intercept)
+        problem = Standardised.of(triangle, has_intercept, self.standardize)
         if isinstance(penalty, str):
             penalties = problem.penalties(self.name, triangle.size)
-            tuning = self._tune(triangles, has_intercept, penalties)
+            tuning = self._tune(in_folds.folds, triangles, has_intercept, penalties)
             penalty = penalties[tuning.choice(penalty)]
         coefficients = problem.solve(self.name, np.array([penalty], np.float64))[:, 0]
         return PenalisedFit(data, self, coefficients, triangle, float(penalty), tuning)
 
-    def _tune(self, triangles: list[Triangle], has_intercept: bool, penalties: Array) -> Tuning:
-        triangles = [triangle for triangle in triangles if triangle.size]
-        if len(triangles) < 2:
+    def _tune(
+        self, folds: Folds, triangles: list[Triangle], has_intercept: bool, penalties: Array
+    ) -> Tuning:
+        pairs = zip(triangles, training_triangles(folds, triangles))
+        usable = [(held_out, rest) for held_out, rest in pairs if held_out.size and rest.size]
+        if len(usable) < 2:
             raise DataError("too few complete rows to choose a penalty. Give it as a number.")
         errors = [
             _mean_squares(
-                held_out, Standardised.of(rest, has_intercept).solve(self.name, penalties)
+                held_out,
+                Standardised.of(rest, has_intercept, self.standardize).solve(self.name, penalties),
             )
-            for held_out, rest in zip(triangles, each_left_out(triangles))
+            for held_out, rest in usable
         ]
-        weights = [triangle.root[0, 0] ** 2 for triangle in triangles]
+        weights = [triangle.root[0, 0] ** 2 for triangle, _ in usable]
         means = np.average(errors, axis=0, weights=weights)
         variances = np.average((errors - means) ** 2, axis=0, weights=weights) / (len(weights) - 1)
         return Tuning(len(weights), means.tolist(), np.sqrt(variances).tolist())
@@ -203,7 +232,7 @@ def _triangles(data: ModelData) -> Plan[list[Triangle]]:
         matrix = matrix if design.has_intercept else matrix.after_constant()
         return Problem(matrix, frame.weights, frame.parts)
 
-    return through(problem, factorise(design.layout.width + 1, size, True, data.folds))
+    return through(problem, factorise(design.layout.width + 1, size, True, data.folds.parts))
 
 
 def _mean_squares(triangle: Triangle, coefficients: Array) -> Array:
@@ -293,7 +322,9 @@ class PenalisedFit(Fit):
 
     @cached_property
     def _path(self) -> tuple[Standardised, Array, Array]:
-        problem = Standardised.of(self._triangle, self._design.has_intercept)
+        problem = Standardised.of(
+            self._triangle, self._design.has_intercept, self._estimator.standardize
+        )
         penalties = problem.penalties(self._estimator.name, self.nobs)
         return problem, penalties, problem.solve(self._estimator.name, penalties)
 
@@ -302,6 +333,8 @@ class PenalisedFit(Fit):
         if tuning := self._tuning:
             error = math.sqrt(tuning.errors[tuning.choice(rule)])
             notes[0] += f", by {_RULES[rule]} {tuning.folds}-fold cross-validation"
+            if self._data.options.timing and not isinstance(self._estimator.folds, str):
+                notes[0] += ", forward in time"
             notes.append(f"Cross-validated RMSE: {significant(error)}")
         slopes = self._with_constant[1:]
         notes.append(f"Training RMSE: {significant(self.rmse)} on {self.nobs} rows")

@@ -14,7 +14,8 @@ from regress.data.block import Block, Rows
 from regress.data.stream import Stream
 from regress.data.table import Table
 from regress.design.design import Design
-from regress.errors import check_choice, warn
+from regress.errors import DataError, check_choice, warn
+from regress.transforms.inverses import INVERSES, invertible, unwrapped
 from regress.transforms.variables import ModelFrame, warn_beyond_range
 
 
@@ -32,7 +33,7 @@ class PredictOptions:
         check_choice("interval", self.interval, (None, "confidence", "prediction"))
         check_choice("new_levels", self.new_levels, ("error", "average", "missing"))
         check_choice("aliased", self.aliased, ("missing", "minimum_norm", "zero"))
-        check_choice("type", self.type, ("response", "link"))
+        check_choice("type", self.type, ("response", "link", "original"))
         if self.interval:
             check_level(self.level)
 
@@ -68,6 +69,26 @@ class Predictor(NamedTuple):
     observe: Callable[[ModelFrame], tuple[Array, Array | None]]
 
 
+def in_original_units(design: Design, values: Array) -> Array:
+    """A row of predictions, and any two of bounds, through the inverse of the response."""
+    assert design.formula.response is not None
+    found = invertible(design.formula.response, design.variables.env)
+    inner = found[1] if found else unwrapped(design.formula.response)
+    if inner.kind != "name":
+        raise DataError(
+            f'type="original" cannot undo {design.formula.response_label}. The response must be '
+            f"a column, or one of {', '.join(INVERSES)} of a column."
+        )
+    if found is None:
+        return values
+    with np.errstate(over="ignore"):
+        original = INVERSES[found[0]](values)
+    if found[0] == "sqrt" and len(values) > 1:  # The squares of an interval around zero start at 0.
+        original[1:].sort(axis=0)
+        original[1, (values[1] < 0) & (values[2] > 0)] = 0
+    return original
+
+
 def predict_table(design: Design, predict: Predict, options: PredictOptions, table: Table) -> Array:
     """A column for each row of the table, with NaN where there is no prediction."""
 
@@ -90,7 +111,48 @@ def predict_table(design: Design, predict: Predict, options: PredictOptions, tab
             'which are given as NaN. Pass aliased="minimum_norm" for the most cautious number, or '
             'aliased="zero" for the one that R gives.'
         )
-    return np.asarray(values[0] if len(values) == 1 else np.concatenate(values, axis=1))
+    joined = np.asarray(values[0] if len(values) == 1 else np.concatenate(values, axis=1))
+    if design.predictors.looks_back and table.size and np.isnan(joined[0]).all():
+        warn(
+            "no row has all its lags, so every prediction is NaN. Lags are looked up in the data "
+            "that is given: put the new rows together with the earlier ones that they need."
+        )
+    return joined
+
+
+def lazily(
+    design: Design,
+    compute: Callable[[Table], Array],
+    names: list[str],
+    rows: Stream,
+    keep_columns: bool,
+) -> Any:
+    """A lazy frame of the stream's own kind, with what `compute` gives for each chunk."""
+
+    def on_chunk(chunk: Table) -> pd.DataFrame:
+        return pd.DataFrame(compute(chunk.select(design.predictors.needed)).T, columns=names)
+
+    return rows.map_lazily(on_chunk, names, keep_columns)
+
+
+def encode_rows(design: Design, new_levels: str, rows: Rows) -> Any:
+    """The model matrix, with NaN throughout a row that has a missing value."""
+
+    def encode_block(block: Block) -> Array:
+        frame = design.predictors.frame(block)
+        matrix, unseen = design.encode(frame, refuse_unseen=new_levels == "error")
+        columns = matrix.to_array()
+        if unseen is not None and new_levels == "missing":
+            columns[:, unseen] = np.nan
+        return frame.spread(columns)
+
+    def encode(table: Table) -> Array:
+        return table.collect(encode_block, design.layout.width)
+
+    if isinstance(rows, Stream):
+        return lazily(design, encode, design.layout.names, rows, keep_columns=False)
+    assert isinstance(rows, Table)
+    return pd.DataFrame(encode(rows).T, index=rows.index, columns=design.layout.names, copy=False)
 
 
 def predict_rows(
@@ -101,11 +163,7 @@ def predict_rows(
     names = names if options.interval else names[:1]
     compute = partial(predict_table, design, predict, options)
     if isinstance(rows, Stream):
-
-        def predict_chunk(chunk: Table) -> pd.DataFrame:
-            return pd.DataFrame(compute(chunk.select(design.predictors.needed)).T, columns=names)
-
-        return rows.map_lazily(predict_chunk, names, keep_columns)
+        return lazily(design, compute, names, rows, keep_columns)
     assert isinstance(rows, Table)
     values = compute(rows)
     if keep_columns:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from regress.errors import DataError, checks_keywords, first_few
 from regress.formula.terms import History, expand
 from regress.models import files, version_1
 from regress.models.estimator import ESTIMATORS, Estimator, FitType
-from regress.transforms.contrasts import Contrast, contrast_named
+from regress.transforms.contrasts import CONSTANT, Contrast, contrast_named
+from regress.transforms.history import rows_reached
 from regress.transforms.supplied import supplied_constant
+from regress.transforms.timing import Period, Timing
 from regress.transforms.variables import Variables
 
 Record = dict[str, Any]
@@ -72,6 +75,7 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
     """A fit as dicts, lists, text, numbers and arrays, with none of this package's classes."""
     formula, variables = data.design.formula, data.design.variables
     options, env = data.options.without_values(), _env_used(data)
+    timing = variables.timing
     return {
         "format": files.FORMAT,
         "version": files.VERSION,
@@ -85,6 +89,8 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
         "weights": options.weights,
         "subset": options.subset,
         "contrasts": dict(options.contrasts),
+        "missing": options.missing,
+        "timing": timing and [*timing[:2], timing.period and list(timing.period)],
         "constants": {
             name: supplied_constant(name, v) for name, v in env.items() if not callable(v)
         },
@@ -105,16 +111,27 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
     # Only what the fit used may take part, so that a new name in `env` cannot change its meaning.
     used = {name: env[name] for name in record["functions"]} | record["constants"]
     schema, is_version_1 = record["schema"], record["meaning"] == 1
-    variables = Variables.bind(formula.variables.values(), list(schema), used, is_version_1)
+    timing = _timing(*record["timing"]) if record.get("timing") else None
+    variables = Variables.bind(formula.variables.values(), list(schema), used, is_version_1, timing)
+    missing = record.get("missing", "drop")
+    if missing == "impute":
+        variables = variables.with_gaps_filled(formula.response_label)
     variables = replace(variables, schema=schema, states=record["states"])
     shapes = {label: _shape(shape) for label, shape in record["shapes"].items()}
-    options = Options(record["weights"], record["subset"], record["contrasts"], {**env, **used})
+    options = Options(
+        record["weights"],
+        record["subset"],
+        record["contrasts"],
+        {**env, **used},
+        missing,
+        timing and timing._replace(period=None),
+    )
     data = ModelData(
         Design.of([formula], variables, shapes), options, RowCounts(**record["counts"]), None
     )
     data = replace(data, options=replace(options, env=_env_used(data)))
     if rows is not None:
-        table = Table.restore(rows).select(variables.columns())
+        table = variables.select(Table.restore(rows), variables.columns())
         data = replace(data, rows=table, options=replace(data.options, **rows["values"]))
     return ESTIMATORS[record["model"]](**record["settings"]).restore(data, record["numbers"])
 
@@ -126,16 +143,17 @@ def for_pickle(
     functions = {name: value for name, value in _env_used(data).items() if callable(value)}
     rows = None
     if isinstance(data.rows, Table):
-        table = data.table("pickling")
-        rows = table.record([*data.design.variables.columns(), *estimator.reserved_columns])
+        table, variables = data.table("pickling"), data.design.variables
+        ordering = variables.timing.columns if variables.timing else []
+        names = list(dict.fromkeys([*variables.columns(), *estimator.reserved_columns, *ordering]))
+        reached = table.collect(partial(rows_reached, variables)) if variables.looks_back else None
+        rows = table.record(names, also=reached)
         # Values given for each row must not give away the labels of the rows that were left out.
         values = data.options.labelled_by(table.given_index).given_as_values()
         rows["values"] = {
             name: given
             for name, given in values.items()
-            if table.kept is None
-            or not isinstance(given, pd.Series)
-            or isinstance(given.index, pd.RangeIndex)
+            if table.kept is None or ("used" not in rows and not _has_labels(given))
         }
     return restore_pickle, (record_of(data, estimator, numbers), functions, rows)
 
@@ -144,6 +162,14 @@ def restore_pickle(record: Record, functions: Mapping[str, Any], rows: Record | 
     files.check_version(record, "this pickle")
     _check_known(record["model"])
     return restore(record, functions, rows)
+
+
+def _has_labels(values: object) -> bool:
+    return isinstance(values, pd.Series) and not isinstance(values.index, pd.RangeIndex)
+
+
+def _timing(time: str, unit: str | None, period: tuple[str, float] | None) -> Timing:
+    return Timing(time, unit, Period(period[0], float(period[1])) if period else None)
 
 
 def _check_known(model: str) -> None:
@@ -174,4 +200,5 @@ def _shape(record: Record | list[str]) -> Shape:
         return tuple(record)
     (kind, base, how_many, *more), names = record["contrast"], tuple(record["names"])
     shares = np.reshape(record["shares"], len(names)).tolist()
-    return Levels(names, shares, Contrast(contrast_named(kind).kind, base, how_many, *more))
+    kind = kind if kind == CONSTANT else contrast_named(kind).kind
+    return Levels(names, shares, Contrast(kind, base, how_many, *more))

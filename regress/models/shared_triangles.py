@@ -12,6 +12,7 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.caching import cached_property
+from regress.data.parts import Folds
 from regress.data.passes import Plan, ask, through
 from regress.design.design import Design
 from regress.design.layout import code_terms
@@ -20,7 +21,7 @@ from regress.formula.terms import Formula
 from regress.linalg.aliasing import Aliasing
 from regress.linalg.factorise import Problem, factorise
 from regress.linalg.least_squares import Solution, solve
-from regress.linalg.triangle import Triangle, each_left_out, merge_all
+from regress.linalg.triangle import Triangle, each_before, each_left_out, merge_all
 from regress.models.estimator import Batch, FitType
 from regress.models.prediction import Predictions, Predictor
 from regress.transforms.expressions import depends_on_training_rows
@@ -35,7 +36,14 @@ def triangles_by_fold(data: ModelData) -> Plan[list[Triangle]]:
         matrix = design.layout.matrix(frame).beside(design.response_less_offset(frame))
         return Problem(matrix, frame.weights, frame.parts)
 
-    return through(problem, factorise(design.layout.width, size, design.has_intercept, data.folds))
+    return through(
+        problem, factorise(design.layout.width, size, design.has_intercept, data.folds.parts)
+    )
+
+
+def training_triangles(folds: Folds, triangles: list[Triangle]) -> list[Triangle]:
+    """For each part, the triangle of the rows that are fitted while it is held out."""
+    return each_before(triangles) if folds.is_forward else each_left_out(triangles)
 
 
 class _Models(NamedTuple):
@@ -146,8 +154,8 @@ class SharedTriangles(Batch[FitType]):
 
     @cached_property
     def _other_folds(self) -> list[Triangle | None]:
-        """For each fold, the triangle of the others, unless they lack some level."""
-        layout, folds = self.data.design.layout, self.data.folds
+        """For each fold, the triangle of its training rows, unless they lack some level."""
+        layout, folds = self.data.design.layout, self.data.folds.parts
         sizes = [len(levels.names) for levels in layout.levels.values()]
 
         def count(frame: ModelFrame) -> Array:
@@ -159,10 +167,14 @@ class SharedTriangles(Batch[FitType]):
             return np.concatenate(tables, axis=1)
 
         counts = self.data.run(ask(count, np.add)) if sizes else np.zeros((folds, 0))
-        takes_a_level = ((counts > 0) & (counts == counts.sum(axis=0))).any(axis=1)
+        is_forward = self.data.folds.is_forward
+        trained = (counts.cumsum(axis=0) if is_forward else counts.sum(axis=0)) - counts
+        lacks_a_level = ((trained == 0) & counts.any(axis=0)).any(axis=1)
         return [
-            None if takes else rest
-            for takes, rest in zip(takes_a_level, each_left_out(self.triangles))
+            None if lacks or not rest.size else rest
+            for lacks, rest in zip(
+                lacks_a_level, training_triangles(self.data.folds, self.triangles)
+            )
         ]
 
     @cached_property

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from regress.report.text import (
     general,
     left_aligned,
     named_values,
+    one_line,
     p_values,
     right_aligned,
     significant,
@@ -23,6 +24,9 @@ from regress.report.text import (
 )
 
 QUARTILE_NAMES = ["Min", "1Q", "Median", "3Q", "Max"]
+
+Item = TypeVar("Item")
+_SHOWN_OF_LONG_TERM = 5
 
 
 class Residuals(NamedTuple):
@@ -39,13 +43,44 @@ class FTest(NamedTuple):
     p_value: float
 
 
+class Omissions(NamedTuple):
+    """What a printout must own up to: rows dropped, gaps filled and coefficients not shown."""
+
+    dropped: int
+    filled: dict[str, int]
+    long_terms: dict[str, range]  # Only the first few coefficients of these are printed.
+
+    def shown(self, values: Sequence[Item]) -> list[Item]:
+        hidden = {at for span in self.long_terms.values() for at in span[_SHOWN_OF_LONG_TERM:]}
+        return [value for at, value in enumerate(values) if at not in hidden]
+
+    def hidden_lines(self) -> list[str]:
+        return [
+            f"(tidy() has {len(span) - _SHOWN_OF_LONG_TERM} more coefficients of {one_line(term)})"
+            for term, span in self.long_terms.items()
+        ]
+
+    def missing_lines(self) -> list[str]:
+        lines = []
+        if self.dropped:
+            observations = "observations" if self.dropped > 1 else "observation"
+            lines.append(f"  ({self.dropped} {observations} deleted due to missingness)")
+        if total := sum(self.filled.values()):
+            worst = sorted(self.filled, key=lambda name: -self.filled[name])
+            listed = [f"{self.filled[name]} in {one_line(name)}" for name in worst[:3]]
+            more = f", and others in {len(worst) - 3} more" * (len(worst) > 3)
+            values = "values" if total > 1 else "value"
+            lines.append(f"  ({total} missing {values} imputed: {', '.join(listed)}{more})")
+        return lines
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(Printout):
     call: str
     names: Sequence[str]
     headings: Sequence[str]
     table: Array  # A row for each name, under the headings.
-    dropped: int
+    omissions: Omissions
     notes: list[str]
 
     @property
@@ -57,11 +92,11 @@ class Summary(Printout):
     def _coefficient_lines(self) -> list[str]:
         if not self.names:
             return ["No Coefficients"]
-        rows = self.table.tolist()
+        rows, shown = self.table.tolist(), self.omissions.shown
         aliased = sum(math.isnan(row[0]) for row in rows)
         title = f" ({aliased} not defined because of singularities)" if aliased else ""
-        table = coefficient_table(self.names, self.headings, rows)
-        return ["Coefficients:" + title, *table]
+        table = coefficient_table(shown(self.names), self.headings, shown(rows))
+        return ["Coefficients:" + title, *table, *self.omissions.hidden_lines()]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -82,7 +117,7 @@ class LinearSummary(Summary):
             f"Residual standard error: {significant(self.sigma)} "
             f"on {self.df_residual} degrees of freedom"
         )
-        lines += _missingness(self.dropped)
+        lines += self.omissions.missing_lines()
         if test := self.f_statistic:
             p_value = p_values([test.p_value], 4)[0].replace("NaN", "NA")
             lines += [
@@ -128,7 +163,7 @@ class GeneralizedSummary(Summary):
             "",
             f"    Null deviance: {deviances[0]}  on {degrees[0]}  degrees of freedom",
             f"Residual deviance: {deviances[1]}  on {degrees[1]}  degrees of freedom",
-            *_missingness(self.dropped),
+            *self.omissions.missing_lines(),
             f"AIC: {with_na([self.aic], 5)[0]}",
             "",
             f"Number of Fisher Scoring iterations: {self.iterations}",
@@ -141,11 +176,12 @@ class CoefficientSummary(Summary):
     """For a model without standard errors. As in glmnet, a zero is shown as a dot."""
 
     def lines(self) -> list[str]:
-        values = self.table[:, 0].tolist()
+        shown = self.omissions.shown
+        values = shown(self.table[:, 0].tolist())
         cells = [format_number(value, 4) if value else "." for value in values]
-        columns = left_aligned(["", *self.names]), right_aligned([*self.headings, *cells])
-        table = map(" ".join, zip(*columns))
-        ending = [*self.notes, *_missingness(self.dropped), ""]
+        columns = left_aligned(["", *shown(self.names)]), right_aligned([*self.headings, *cells])
+        table = [*map(" ".join, zip(*columns)), *self.omissions.hidden_lines()]
+        ending = [*self.notes, *self.omissions.missing_lines(), ""]
         return ["", "Call:", self.call, "", "Coefficients:", *table, "", *ending]
 
 
@@ -178,6 +214,7 @@ class FitPrintout(Printout):
     call: str
     names: Sequence[str]
     coefficients: Sequence[float]
+    omissions: Omissions
 
     def lines(self) -> list[str]:
         return [
@@ -185,7 +222,7 @@ class FitPrintout(Printout):
             "Call:",
             self.call,
             "",
-            *_printed_coefficients(self.names, self.coefficients),
+            *_printed_coefficients(self.names, self.coefficients, self.omissions),
             "",
         ]
 
@@ -200,10 +237,10 @@ class GeneralizedPrintout(Printout):
         fit = self.summary
         return [
             *["", f"Call:  {fit.call}", "", *_paragraph(fit.notes)],
-            *_printed_coefficients(fit.names, fit.table[:, 0].tolist()),
+            *_printed_coefficients(fit.names, fit.table[:, 0].tolist(), fit.omissions),
             "",
             f"Degrees of Freedom: {fit.df_null} Total (i.e. Null);  {fit.df_residual} Residual",
-            *_missingness(fit.dropped),
+            *fit.omissions.missing_lines(),
             f"Null Deviance:\t    {significant(fit.null_deviance)} ",
             f"Residual Deviance: {significant(fit.deviance)} \t"
             f"AIC: {significant(fit.aic).replace('NaN', 'NA')}",
@@ -218,12 +255,10 @@ def decimals(value: float, digits: int) -> str:
     return format_as(round(value, digits) + 0.0, f".{digits}f")
 
 
-def _printed_coefficients(names: Sequence[str], values: Sequence[float]) -> list[str]:
+def _printed_coefficients(
+    names: Sequence[str], values: Sequence[float], omissions: Omissions
+) -> list[str]:
     if not names:
         return ["No coefficients"]
-    return ["Coefficients:", *named_values(names, with_na(values, 4), gap=2)]
-
-
-def _missingness(dropped: int) -> list[str]:
-    observations = "observations" if dropped > 1 else "observation"
-    return [f"  ({dropped} {observations} deleted due to missingness)"] if dropped else []
+    table = named_values(omissions.shown(names), with_na(omissions.shown(values), 4), gap=2)
+    return ["Coefficients:", *table, *omissions.hidden_lines()]

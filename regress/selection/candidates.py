@@ -24,27 +24,22 @@ class Candidate(NamedTuple):
     options: Options
 
 
-def read_candidates(models: Any, columns: Sequence[str], options: Options) -> list[Candidate]:
-    """`columns` are those that `.` stands for, and `options` those that a bare formula gets."""
+def read_candidates(
+    models: Any, columns: Sequence[str], options: Options, offset: str = ""
+) -> list[Candidate]:
+    """`.` stands for the `columns`. A bare formula gets the `options`, and ends with `offset`."""
     if isinstance(models, str | Fit) or type(models).__module__.startswith("formulaic."):
         models = [models]
+    named = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
     candidates = []
-    for name, model in (
-        models.items() if isinstance(models, Mapping) else [(None, m) for m in models]
-    ):
+    for name, model in named:
         if isinstance(model, Fit):
-            formula, estimator, own = (
-                model._design.formula,
-                model._estimator,
-                _options_of(model, options),
-            )
+            formula, estimator = model._design.formula, model._estimator
+            text, own = formula.source, _options_of(model, options)
         else:
-            formula, estimator, own = (
-                read_formula(formula_text(model), columns),
-                LeastSquares(),
-                options,
-            )
-        name = estimator.label(formula.source) if name is None else name
+            text, own = formula_text(model), options
+            formula, estimator = read_formula(text + offset, columns), LeastSquares()
+        name = estimator.label(text) if name is None else name
         candidates.append(Candidate(name, formula, estimator, own))
     _check_comparable(candidates)
     return candidates
@@ -101,6 +96,13 @@ def batches_of(candidates: list[Candidate]) -> list[list[int]]:
     batches: dict[Hashable, list[int]] = {}
     for index, (_, formula, estimator, options) in enumerate(candidates):
         env = [(name, id(value)) for name, value in options.env.items()]
-        key = estimator, formula.response_label, *formula.offsets, *options.contrasts.items(), *env
+        key: Hashable = (
+            estimator,
+            formula.response_label,
+            *formula.offsets,
+            *options.contrasts.items(),
+            *env,
+        )
+        key = key, options.missing, options.timing
         batches.setdefault(index if formula.history else key, []).append(index)
     return list(batches.values())

@@ -9,7 +9,10 @@ from regress.data.block import Block, Rows
 from regress.data.passes import together
 from regress.design.checks import check_complete_rows
 from regress.design.prepare import bind_variables
+from regress.design.time_parts import refuse_leak
+from regress.errors import DataError
 from regress.selection.candidates import Candidate, batches_of
+from regress.transforms.history import lags_of_response
 from regress.transforms.variables import Variables
 
 
@@ -24,6 +27,26 @@ class CommonRows:
             formulas = [candidates[index].formula.scope() for index in indexes]
             self.variables.append(bind_variables(formulas, rows, candidates[indexes[0]].options))
         self.columns = list(dict.fromkeys(n for each in self.variables for n in each.columns()))
+        self.responses = [
+            candidates[indexes[0]].formula.response_label for indexes in batches_of(candidates)
+        ]
+        timings = {each.timing for each in self.variables if each.looks_back}
+        if len(timings) > 1:
+            raise DataError("these models have lags by different time= or unit=. Make them agree.")
+        self.timing = timings.pop() if timings else None  # That of the lags, if there are any.
+
+    @property
+    def lags_of_response(self) -> list[str]:
+        pairs = zip(self.variables, self.responses)
+        return [label for each, response in pairs for label in lags_of_response(each, response)]
+
+    def refuse_leak(self, forward_in: str | None, kept_whole: object) -> None:
+        """Lags of the response need parts that go forward in their time, or keep units whole."""
+        if self.timing and self.timing.time != forward_in and not self.timing.is_unit(kept_whole):
+            refuse_leak(self.lags_of_response)
+
+    def select(self, rows: Rows) -> Rows:
+        return (self.timing.attach(rows) if self.timing else rows).select(self.columns)
 
     def of(self, sources: list[Rows], training: Rows) -> list[Rows]:
         """Whether a term is missing can depend on its statistics, which come from `training`."""
@@ -31,6 +54,7 @@ class CommonRows:
         self.count = sum(rows.count() for rows in self.sources)
         if isinstance(self.options.subset, str):
             training = self.options.apply_subset(training)
+        training = training.select(self.columns)
         plans = {at: variables.learned() for at, variables in enumerate(self.variables)}
         self.variables = list(training.run(together(plans)).values())
         is_complete = partial(_complete_for_all, self.variables)

@@ -154,6 +154,10 @@ def _events(training: Training, dropped: int, held_out: Scored) -> Iterator[str]
     yield from dict.fromkeys(f"{fit._outcome}." for fit in training.fits if fit._outcome)
     if dropped:
         yield f"Dropped for all models: {_rows(dropped)} with missing values."
+    if filled := [
+        each.name for each, fit in zip(candidates, training.fits) if fit._design.variables.filled
+    ]:
+        yield f"Gaps were filled from each training part: {first_few(filled)}."
     if candidates[0].options.weights is not None:
         yield "Errors are weighted."
     if held_out.unseen:

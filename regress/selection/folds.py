@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from functools import partial, reduce
 from typing import Any
 
-from regress.data.parts import assign_folds, number_rows
+from regress.data.parts import NO_FOLDS, number_rows
 from regress.data.passes import ask
 from regress.data.sources import snapshot_of
+from regress.design.offsets import with_offset
 from regress.design.options import Options
+from regress.design.time_parts import choose_folds
 from regress.errors import DataError, checks_keywords
 from regress.selection.candidates import read_candidates
 from regress.selection.common_rows import CommonRows
@@ -29,13 +31,18 @@ def cross_validate(
     metric: str | MetricFunction | None = None,
     higher_is_better: bool | None = None,
     weights: Any = None,
+    subset: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
     env: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Compare models by cross-validation.
 
     Parameters
     ----------
-    models, data, metric, higher_is_better, weights, env
+    models, data, metric, higher_is_better, weights, subset, offset, missing, unit, env
         As for `compare`.
     folds : int, str or array, default 10
         A count, "loo" for leave-one-out, a column's name, or a label for each row.
@@ -43,6 +50,9 @@ def cross_validate(
         Sets which rows go into each fold.
     groups : str or array, optional
         A column's name or a label for each row. Each group stays in one fold.
+    time : str, optional
+        A column of numbers or dates. A count of folds then cuts the distinct times as
+        scikit-learn's `TimeSeriesSplit` does, and each fold is predicted from those before it.
 
     Returns
     -------
@@ -60,22 +70,26 @@ def cross_validate(
     leaves_one_out = fold_column in ("loo", "LOO")
     if leaves_one_out and groups is not None:
         raise ValueError("to leave out one group at a time, pass the groups as folds=.")
+    options = Options.of(weights, subset, None, env, missing, time, unit)
+    offset_term, data = with_offset("", data, offset)
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name != fold_column]
-    candidates = read_candidates(models, columns, Options.of(weights, env=env))
+    candidates = read_candidates(models, columns, options, offset_term)
     common = CommonRows(candidates, rows)
     inverses = common_scale(candidates)[1]
     chosen_metric = choose_metric(metric, higher_is_better, candidates, rows)
 
-    rows = rows.select(common.columns)
+    rows = common.select(rows)
     with rows.using_cores():
+        spans: list[str] = []
         if leaves_one_out:
-            rows, count = number_rows(rows), 1
+            rows, scheme = number_rows(rows), NO_FOLDS
         else:
-            rows, count = assign_folds(rows, folds, seed, groups)
-            check_refits(count)
+            rows, scheme, spans = choose_folds(rows, folds, seed, groups, options.timing)
+            check_refits(scheme.parts)
+        common.refuse_leak(time if scheme.is_forward else None, fold_column or groups)
         (rows,) = common.of([rows], training=rows)
-        training = Training(candidates, rows, count)
+        training = Training(candidates, rows, scheme)
         scorer = Scorer(chosen_metric, inverses, training.predictors())
         if leaves_one_out:
             score = partial(scorer.leave_one_out, *training.without_each_row())
@@ -83,7 +97,8 @@ def cross_validate(
             score = partial(scorer.folds, training.without_each_fold())
         scored = rows.run(ask(score, merge_parts, (len(common.columns) + len(candidates)) // 2))
 
-    in_training = scored.pop(ALL_ROWS).losses
+    all_rows = scored.pop(ALL_ROWS)
+    in_training = all_rows.losses
     by_fold = [scored[fold] for fold in sorted(scored) if scored[fold].losses.size]
     if (in_training.size if leaves_one_out else len(by_fold)) < 2:
         raise DataError("fewer than two folds have rows that are complete for every model.")
@@ -98,8 +113,15 @@ def cross_validate(
         training,
         chosen_metric.with_direction(in_training),
         dict(zip(["Training", "Validation", "SE"], scores)),
-        method=f"{method} cross-validation",
-        notes=[f"Rows: {held_out.losses.size:,}.", *validation.notes],
-        dropped=common.dropped(sum(fold.complete for fold in scored.values())),
+        method=f"{method} cross-validation" + ", forward in time" * scheme.is_forward,
+        notes=[f"Rows: {held_out.losses.size:,}.", *_spans_of_folds(spans), *validation.notes],
+        dropped=common.dropped(all_rows.complete),
         held_out=held_out,
     )
+
+
+def _spans_of_folds(spans: list[str]) -> list[str]:
+    if not spans:
+        return []
+    folds = spans[1:] if len(spans) <= 13 else [*spans[1:4], "...", spans[-1]]
+    return [f"Time: first training {spans[0]}; folds {', '.join(folds)}."]

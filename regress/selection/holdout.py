@@ -7,19 +7,22 @@ from typing import Any
 import pandas as pd
 
 from regress.data.block import Rows
-from regress.data.parts import assign_parts, in_part
+from regress.data.parts import in_part
 from regress.data.passes import ask
 from regress.data.sources import snapshot_of
 from regress.data.table import Table
+from regress.design.offsets import with_offset
 from regress.design.options import Options
+from regress.design.time_parts import Times
 from regress.errors import DataError, checks_keywords
 from regress.selection.candidates import read_candidates
 from regress.selection.common_rows import CommonRows
 from regress.selection.comparison import Comparison, conclude
+from regress.selection.joining import joined
 from regress.selection.own_metrics import MetricFunction, choose_metric
 from regress.selection.scales import common_scale
 from regress.selection.scoring import Scored, Scorer, merge_parts
-from regress.selection.splitting import DEFAULT_SIZES, checked_sizes
+from regress.selection.splitting import DEFAULT_SIZES, assign, checked_sizes
 from regress.selection.training import Training
 
 _PARTS = ["Training", "Validation", "Test"]
@@ -40,6 +43,11 @@ def compare(
     shuffle: bool = True,
     groups: Any = None,
     weights: Any = None,
+    subset: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
     env: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Fit each model to the training rows, choose by the validation rows, and report the test.
@@ -57,9 +65,9 @@ def compare(
         is binomial), or a function of the responses and the predictions.
     higher_is_better : bool, optional
         The direction of a function. By default it is found by scoring perfect predictions.
-    sizes, seed, shuffle, groups
-        As for `split`.
-    weights, env
+    sizes, seed, shuffle, groups, time
+        As for `split`. With `time`, a held-out row may use the observed past in its lags.
+    weights, subset, offset, missing, unit, env
         As for `lm`, for the models that are given as formulas.
 
     Returns
@@ -78,43 +86,54 @@ def compare(
         raise ValueError("sizes, seed, shuffle and groups are for splitting data; these are split.")
     if len(checked_sizes(sizes)) > len(_PARTS):
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
-    sources = [snapshot_of(frame) for frame in given or [data]]
-    candidates = read_candidates(models, sources[0].names_for_dot, Options.of(weights, env=env))
+    options = Options.of(weights, subset, None, env, missing, time, unit)
+    if given and not isinstance(offset, str | None):
+        raise DataError("with separate frames, put the offset in a column and pass its name.")
+    offset_term, first = with_offset("", (given or [data])[0], offset)
+    sources = [snapshot_of(frame) for frame in [first, *given[1:]]]
+    candidates = read_candidates(models, sources[0].names_for_dot, options, offset_term)
     common = CommonRows(candidates, sources[0])
     inverses = common_scale(candidates)[1]
     chosen_metric = choose_metric(metric, higher_is_better, candidates, sources[0])
     if given and not _values_can_follow_labels(common.options, sources):
         common.options.refuse_values("compare")
 
-    sources = [rows.select(common.columns) for rows in sources]
     with sources[0].using_cores():
-        if given:
-            sources = common.of(sources, training=sources[0])
-            training = Training(candidates, sources[0])
+        if not given:
+            common.refuse_leak(time, groups)
+            in_parts, spans = assign(common.select(sources[0]), sizes, seed, shuffle, groups, time)
+            sources = [in_parts]
         else:
-            in_parts = assign_parts(sources[0], sizes, seed, shuffle, groups)
-            sources = common.of([in_parts], training=in_parts.where(partial(in_part, 0)))
-            training = Training(candidates, sources[0].where(partial(in_part, 0)))
+            spans = [Times.of(time, rows).span() for rows in sources] if time else []
+            sources = (
+                [joined(sources, common)] if common.timing else list(map(common.select, sources))
+            )
+        is_joined = len(sources) == 1
+        first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
+        sources = common.of(sources, training=first_part)
+        training = Training(
+            candidates, sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
+        )
         scorer = Scorer(chosen_metric, inverses, training.predictors())
         scored: dict[int, Scored] = {}
         width = len(common.columns) + len(candidates)
         for part, rows in enumerate(sources):
-            scored |= rows.run(
-                ask(partial(scorer.holdout, part if given else None), merge_parts, width)
-            )
+            score = partial(scorer.holdout, None if is_joined else part)
+            scored |= rows.run(ask(score, merge_parts, width))
 
     parts = dict(enumerate(_PARTS[: len(given or sizes)]))
     for part, name in parts.items():
         if part not in scored or not scored[part].losses.size:
             raise DataError(f"no {name.lower()} row is complete for every model.")
     counts = [f"{scored[part].losses.size:,} {name.lower()}" for part, name in parts.items()]
+    times = [f"{name.lower()} {span}" for name, span in zip(_PARTS, spans)]
     scores = {name: chosen_metric.score(scored[part].losses) for part, name in parts.items()}
     return conclude(
         training,
         chosen_metric.with_direction(scored[0].losses),
         scores,
         method="validation",
-        notes=[f"Rows: {', '.join(counts)}."],
+        notes=[f"Rows: {', '.join(counts)}.", *([f"Time: {'; '.join(times)}."] if times else [])],
         dropped=common.dropped(sum(each.complete for each in scored.values())),
         held_out=reduce(Scored.merge, [scored[part] for part in parts if part]),
     )

@@ -10,7 +10,7 @@ from regress.arrays import Array
 from regress.data.block import PART, Block
 from regress.models.prediction import Predictor
 from regress.selection.metrics import Losses, Metric
-from regress.selection.scales import Inverse
+from regress.transforms.inverses import Inverse
 
 ALL_ROWS = -1  # The number under which a cross-validation scores the fits to all the rows.
 
@@ -103,7 +103,8 @@ class Scorer:
     def folds(self, by_fold: Mapping[int, list[Predictor]], block: Block) -> dict[int, Scored]:
         scored = self.holdout(ALL_ROWS, block)
         for fold, rows in _by_part(block):
-            scored[fold] = self._predict(by_fold[fold], rows).score(self.metric)
+            if fold in by_fold:  # The earliest part of a series is never held out.
+                scored[fold] = self._predict(by_fold[fold], rows).score(self.metric)
         return scored
 
     def leave_one_out(

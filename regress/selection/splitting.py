@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regress.data.block import PART
+from regress.data.block import PART, Rows
 from regress.data.intake import library_of
 from regress.data.parts import assign_parts
 from regress.data.sources import in_memory, open_rows
+from regress.design.time_parts import parts_in_time, refuse_groups
 from regress.errors import checks_keywords
 
 DEFAULT_SIZES = (0.6, 0.2, 0.2)
@@ -24,8 +25,9 @@ def split(
     seed: int = 0,
     shuffle: bool = True,
     groups: Any = None,
+    time: str | None = None,
 ) -> tuple[Any, ...]:
-    """Split the rows at random into training, validation and test frames.
+    """Split the rows, at random or in time, into training, validation and test frames.
 
     Parameters
     ----------
@@ -36,9 +38,11 @@ def split(
     seed : int, default 0
         The same seed gives the same parts, from any kind of frame.
     shuffle : bool, default True
-        False cuts the rows in their order, as for a time series.
+        False cuts the rows in their order.
     groups : str or array, optional
         A column's name or a label for each row. Each group stays in one part.
+    time : str, optional
+        A column of numbers or dates. The parts are then in order of time, and never divide one.
 
     Returns
     -------
@@ -52,15 +56,26 @@ def split(
     """
     instead = "compare() and cross_validate() take a stream and split it themselves."
     table = in_memory(open_rows(data), "split()", instead)
-    assigned: Any = assign_parts(table, checked_sizes(sizes), seed, shuffle, groups)
-    if isinstance(data, Mapping):
-        data = table.to_pandas(table.names)
+    assigned: Any = assign(table, checked_sizes(sizes), seed, shuffle, groups, time)[0]
+    data = table.to_pandas(list(map(str, data))) if isinstance(data, Mapping) else table.data
     parts = [np.flatnonzero(assigned.added[PART] == part) for part in range(len(sizes))]
     if isinstance(data, pd.DataFrame):
         return tuple(data.take(rows) for rows in parts)
     if library_of(data) == "polars":
         return tuple(data[rows] for rows in parts)
     return tuple(_take_from_arrow(data, rows) for rows in parts)
+
+
+def assign(
+    rows: Rows, sizes: Sequence[float], seed: int, shuffle: bool, groups: Any, time: str | None
+) -> tuple[Rows, list[str]]:
+    """The rows with a column of parts and, if those go by time, the span of each."""
+    if time is None:
+        return assign_parts(rows, sizes, seed, shuffle, groups), []
+    if not isinstance(time, str):
+        raise TypeError("time takes the name of a column.")
+    refuse_groups(groups)
+    return parts_in_time(rows, time, sizes)
 
 
 def _take_from_arrow(table: Any, rows: Any) -> Any:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from regress.data.block import PART, Rows
-from regress.data.parts import outside_part
+from regress.data.parts import NO_FOLDS, Folds
 from regress.data.passes import ask
 from regress.data.threads import progress
 from regress.design.prepare import prepare
@@ -22,7 +22,7 @@ from regress.selection.stepwise import search_again
 class Training:
     """Every model fitted to the rows. The members of its predictors are the models' indexes."""
 
-    def __init__(self, candidates: list[Candidate], rows: Rows, folds: int = 1) -> None:
+    def __init__(self, candidates: list[Candidate], rows: Rows, folds: Folds = NO_FOLDS) -> None:
         self.candidates, self.rows, self.folds = candidates, rows, folds
         self.batches = [
             (indexes, self._fit(indexes, rows, is_refit=False))
@@ -40,8 +40,8 @@ class Training:
 
     def without_each_fold(self) -> dict[int, list[Predictor]]:
         by_fold: dict[int, list[Predictor]] = {}
-        with progress(self.folds, "fold") as bar:
-            for fold in range(self.folds):
+        with progress(len(self.folds.held_out), "fold") as bar:
+            for fold in self.folds.held_out:
                 by_fold[fold] = []
                 for indexes, batch in self.batches:
                     shortcuts = list(_renumbered(batch.without_fold(fold), indexes))
@@ -79,7 +79,9 @@ class Training:
         if not indexes:
             return []
         try:
-            batch = self._fit(indexes, self.rows.where(partial(outside_part, fold)), is_refit=True)
+            batch = self._fit(
+                indexes, self.rows.where(partial(self.folds.trains, fold)), is_refit=True
+            )
         except DataError as error:
             raise DataError(
                 f"with one fold held out, the remaining rows cannot be fitted: {error}"
@@ -98,7 +100,7 @@ class Training:
             rows,
             options,
             first_pass=estimator.first_pass,
-            folds=1 if is_refit else self.folds,
+            folds=NO_FOLDS if is_refit else self.folds,
             check_columns=not is_refit,
         )
         return estimator.fit_many(data, formulas)

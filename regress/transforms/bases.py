@@ -32,7 +32,7 @@ def learn_poly(degree: int = 1, raw: bool = False) -> Plan[State]:
     center = (moments.highest + moments.lowest) / 2
     scale = (moments.highest - moments.lowest) / 2 or 1.0
     summarise = partial(_chebyshev_triangle, degree, center, scale)
-    triangle = yield from through(observed, ask(summarise, _stack_triangles))
+    triangle = yield from through(observed, ask(summarise, stack_triangles))
     diagonal = triangle.diagonal()
     if len(diagonal) <= degree or abs(diagonal).min() < 1e-13 * abs(diagonal[0]):
         raise DataError(
@@ -88,10 +88,10 @@ def polym(*variables: Array, each: list[State]) -> Value:
 
 
 def _chebyshev_triangle(degree: int, center: float, scale: float, x: Array) -> Array:
-    return _stack_triangles(np.polynomial.chebyshev.chebvander((x - center) / scale, degree))
+    return stack_triangles(np.polynomial.chebyshev.chebvander((x - center) / scale, degree))
 
 
-def _stack_triangles(*triangles: Array) -> Array:
+def stack_triangles(*triangles: Array) -> Array:
     return np.asarray(np.linalg.qr(np.concatenate(triangles), mode="r"))
 
 

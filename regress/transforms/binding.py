@@ -159,6 +159,11 @@ def _checked(expression: Expression) -> Expression:
         raise varying[0].node.error("this must be a constant, not a column.")
     expression.varies = bool(varying) and function.gives == "rows"
     expression.learns = bool(function.learn) or any(c.learns for c in expression.children())
+    expression.looks_back = bool(function.looks_back) or any(
+        child.looks_back for child in expression.children()
+    )
+    if function.looks_back and not varying:
+        raise expression.node.error("this needs a column.")
     if expression.varies:
         lists = {at + 1 for at, operator in enumerate(expression.operators) if operator.takes_list}
         inputs = list(expression.inputs)
@@ -168,7 +173,11 @@ def _checked(expression: Expression) -> Expression:
             if at not in lists and not given.varies and given.node.kind != "literal":
                 # A constant beside a column must be a single value, which only evaluating shows.
                 inputs[at] = Expression(
-                    given.node, function=_SINGLE, inputs=(given,), learns=given.learns
+                    given.node,
+                    function=_SINGLE,
+                    inputs=(given,),
+                    learns=given.learns,
+                    looks_back=given.looks_back,
                 )
         expression.inputs = tuple(inputs)
     return expression

@@ -8,6 +8,8 @@ from regress.errors import DataError, FormulaError, did_you_mean, first_few
 from regress.transforms.values import Value, word
 
 KINDS = ("treatment", "sum", "helmert", "poly", "sas")
+# The coding of a factor that has one level: a constant column, which is then aliased.
+CONSTANT = "constant"
 _PANDAS_INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
 
 
@@ -31,7 +33,7 @@ def contrast_named(name: Contrast | str | Value) -> Contrast:
 
 def are_bins(levels: Sequence[str]) -> bool:
     """Whether these came from `pd.cut` or `pd.qcut`, whose bins are ordered though R's are not."""
-    return all(map(_PANDAS_INTERVAL.fullmatch, levels))
+    return all(name == "NA" or _PANDAS_INTERVAL.fullmatch(name) for name in levels)
 
 
 def position_of(level: str | int, names: Sequence[str]) -> int:

@@ -35,7 +35,7 @@ def clock_seconds(x: Column, zone: str | None = None) -> Array:
 def parse_dates(text: Factor, zone: str | None) -> Array:
     """Text as dates, to go with others that have this time zone or none."""
     dates = dates_in_utc(text, list(text.levels))
-    misfits = [name for name in text.levels if bool(_OFFSET.search(name)) != bool(zone)]
+    misfits = [name for name in text.levels if has_offset(name) != bool(zone)]
     if misfits and zone:
         raise DataError(
             f"{first_few(misfits)} is ambiguous beside dates that have a time zone. Add its "
@@ -47,6 +47,10 @@ def parse_dates(text: Factor, zone: str | None) -> Array:
             "offset off, or give the dates their zone with .dt.tz_localize()."
         )
     return in_zone(dates, zone)
+
+
+def has_offset(text: str) -> bool:
+    return bool(_OFFSET.search(text))
 
 
 def dates_in_utc(text: Factor, spellings: list[str]) -> Array:

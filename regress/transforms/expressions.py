@@ -1,6 +1,6 @@
 """Evaluating an expression on a block, and learning the statistics inside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,11 +11,12 @@ from regress.arrays import Array
 from regress.data.block import Block
 from regress.data.columns import Column, Factor
 from regress.data.passes import Plan, run_plan, through, together
+from regress.data.vectors import Vectors
 from regress.errors import DataError, FormulaError
 from regress.formula.syntax import Node
 from regress.transforms.functions import FUNCTIONS, Conversion, Function
 from regress.transforms.statistics import State
-from regress.transforms.values import Basis, Value, missing_in, truth
+from regress.transforms.values import Basis, Value, missing_in, truth, with_missing
 
 # The frozen state of each call that learns, by the call's text.
 States = dict[str, State]
@@ -35,6 +36,7 @@ class Expression:
     settings: dict[str, tuple[Conversion, "Expression"]] = field(default_factory=dict)
     varies: bool = False  # Whether it has a value for each row.
     learns: bool = False  # Whether it, or any call inside it, learns from the training rows.
+    looks_back: bool = False  # Whether it, or any call inside it, needs earlier rows.
 
     def children(self) -> list["Expression"]:
         return [*self.inputs, *[setting for _, setting in self.settings.values()]]
@@ -54,10 +56,19 @@ class Expression:
 
 def evaluate(expression: Expression, block: Block, states: States) -> Value:
     if expression.column is not None:
-        return block.columns[expression.column]
+        column = block.columns[expression.column]
+        return Basis.numbered(np.asarray(column, float).T) if type(column) is Vectors else column
     if expression.constant is not None:
         return expression.constant
     function = expression.function
+    if function is not None and function.looks_back:
+        earlier = (
+            with_missing(evaluate(expression.inputs[0], then, states), is_absent)
+            for then, is_absent in earlier_blocks(expression, block, states)
+        )
+        with _pointing_at(expression.node):
+            found: Value = function.apply(earlier, **_settings(expression, block, states))
+        return found
     # A statistic is frozen, so new rows need not have the columns that it was learned from.
     is_statistic = function is not None and function.gives == "statistic"
     inputs = [] if is_statistic else [evaluate(each, block, states) for each in expression.inputs]
@@ -73,6 +84,18 @@ def evaluate(expression: Expression, block: Block, states: States) -> Value:
         if function.takes_zone:
             options |= states.get(expression.node.text, {})
     return _apply(expression, function, inputs, options)
+
+
+def lags_of(call: Expression, states: States) -> Sequence[int]:
+    """The lags at which a call reads its inputs. For most, that is only the present."""
+    if call.function is None or call.function.looks_back is None:
+        return [0]
+    with _pointing_at(call.node):
+        return call.function.looks_back(**_settings(call, _NO_ROWS, states))
+
+
+def earlier_blocks(call: Expression, block: Block, states: States) -> Iterator[tuple[Block, Array]]:
+    return block.earlier(lags_of(call, states), list(call.columns(with_statistics=False)))
 
 
 def _apply(
@@ -161,6 +184,8 @@ def depends_on_training_rows(expression: Expression, states: States) -> bool:
     function = expression.function
     if function is None or function.learn is None:
         return False
+    if function.is_fixed:
+        return not function.is_fixed(states[expression.node.text])
     plan = function.learn(**_settings(expression, _NO_ROWS, states))
     request = next(plan, None)
     # A function that only checks a sample of the rows has an empty state, and so learns nothing.
@@ -180,7 +205,7 @@ def not_finite_rows(value: Value) -> Array | None:
     if isinstance(value, Factor):
         missing = value.codes < 0
         return missing if np.count_nonzero(missing) else None
-    flat = value.columns.ravel() if isinstance(value, Basis) else value
+    flat = value.columns.ravel("K") if isinstance(value, Basis) else value
     if flat.dot(flat) < np.inf:  # This is the quickest way to see that all are finite.
         return None
     finite = np.isfinite(value.columns).all(0) if isinstance(value, Basis) else np.isfinite(flat)
@@ -192,6 +217,11 @@ def missing_at_source(expression: Expression, block: Block, states: States) -> A
     missing = missing_in(evaluate(expression, block, states))
     if not expression.inputs or not expression.varies or not missing.any():
         return missing if expression.varies or len(missing) == 1 else np.zeros(1, bool)
+    if expression.function is not None and expression.function.looks_back:
+        explained = np.zeros(block.size, bool)
+        for then, is_absent in earlier_blocks(expression, block, states):
+            explained |= is_absent | missing_at_source(expression.inputs[0], then, states)
+        return np.asarray(missing & explained)
     reasons = [missing_at_source(given, block, states) for given in expression.inputs]
     if expression.function == FUNCTIONS["ifelse"]:
         test = truth(evaluate(expression.inputs[0], block, states)).codes

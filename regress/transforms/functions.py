@@ -9,11 +9,13 @@ import numpy as np
 from regress.transforms import (
     bases,
     calendar,
+    components,
     cubic_splines,
     dates,
     distributions,
     factors,
     gaps,
+    lags,
     operators,
     statistics,
     text,
@@ -58,6 +60,10 @@ class Function(NamedTuple):
     takes_zone: bool = False  # Whether `apply` is told the time zone of the columns in its input.
     # It is called like `apply`, and says whether a row lies where the function cannot be trusted.
     is_beyond: Callable[..., bool] | None = None
+    # It takes the state, and says whether fewer training rows would give the same values.
+    is_fixed: Callable[[statistics.State], bool] | None = None
+    # It takes the settings and lists some lags. `apply` is then given its input at each of those.
+    looks_back: Callable[..., lags.Lags] | None = None
 
 
 def _statistic(learn: statistics.Learner, name: str = "x", **settings: Conversion) -> Function:
@@ -106,6 +112,10 @@ def _cubic_spline(name: str) -> Function:
     settings = {**_KNOTS, "lower_bound": number, "upper_bound": number}
     learn = partial(cubic_splines.learn_cubic_spline, name)
     return Function(partial(cubic_splines.cubic_spline, name), settings=settings, learn=learn)
+
+
+def _looking_back(apply: Callable[..., Any], needs: Callable[..., lags.Lags]) -> Function:
+    return Function(apply, {"x": anything}, {"k": lags.lag_list}, looks_back=needs)
 
 
 def _contrasts(kind: str, **more: Conversion) -> Function:
@@ -206,6 +216,12 @@ FUNCTIONS: dict[str, Function] = {
     "ns": Function(bases.ns, settings={**_KNOTS, **_ENDS}, learn=bases.learn_ns),
     "cr": _cubic_spline("cr"),
     "cc": _cubic_spline("cc"),
+    "pca": Function(
+        components.pca, {"x": components.several_columns}, {"k": count}, 1, components.learn_pca
+    ),
+    "lag": _looking_back(lags.lag, lags.lags_of_lag),
+    "diff": _looking_back(lags.diff, lags.lags_of_diff),
+    "past_mean": _looking_back(lags.past_mean, lags.lags_of_past_mean),
     "cbind": Function(bases.cbind, {"...": anything}),
     "mean": _moment("mean"),
     "sd": _moment("deviation"),
@@ -246,6 +262,6 @@ INFIX_OPERATORS = {
 
 def r_name(written: str) -> str:
     """A function's name without its R package, or with `np.` for either of NumPy's prefixes."""
-    for prefix in ("splines::", "stats::", "base::", "lubridate::"):
+    for prefix in ("splines::", "stats::", "base::", "lubridate::", "dplyr::", "plm::"):
         written = written.removeprefix(prefix)
     return f"np.{written.removeprefix('numpy.')}" if written.startswith("numpy.") else written

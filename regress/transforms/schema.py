@@ -1,12 +1,14 @@
 """The type that each column had at training, and the one check that all later rows pass."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from regress.arrays import Array
-from regress.data.block import Block
+from regress.data.block import Block, Past
 from regress.data.columns import (
     LOGICAL_LEVELS,
     Column,
@@ -22,11 +24,12 @@ from regress.data.columns import (
 )
 from regress.data.levels import LevelCounts
 from regress.data.passes import Plan, ask, on_sample, together
+from regress.data.vectors import Vectors, from_matrix
 from regress.errors import DataError, first_few
 from regress.transforms.dates import dates_in_utc, parse_dates
 from regress.transforms.values import numbers
 
-# Each column's list holds its kind, followed by its levels if it is ordered or by its time zone.
+# Each column's list holds its kind, and then any ordered levels, time zone or length of vectors.
 Schema = dict[str, list[str]]
 _NUMBER_TYPES: dict[str, type[Array]] = {
     "number": np.ndarray,
@@ -36,6 +39,7 @@ _NUMBER_TYPES: dict[str, type[Array]] = {
 }
 _KIND_OF_TYPE = {kind_type: kind for kind, kind_type in _NUMBER_TYPES.items()}
 _KIND_OF_TYPE[Instants] = "date"
+_KIND_OF_TYPE[Vectors] = "vectors"
 _TIMES = {"date": "dates", "duration": "durations"}
 
 
@@ -62,6 +66,8 @@ def _count_levels(name: str, block: Block) -> LevelCounts:
 def _kind(column: Column) -> list[str]:
     if isinstance(column, Factor):
         return [column.kind, *(column.trimmed().levels if column.kind == "ordered" else ())]
+    if isinstance(column, Vectors):
+        return ["vectors", str(column.width)]
     is_blank = not len(column) or (math.isnan(column.item(0)) and is_missing(column).all())
     if is_blank:
         return []
@@ -80,13 +86,46 @@ def conform(block: Block, schema: Schema, is_version_1: bool = False) -> Block:
             if isinstance(column, Factor) and not is_version_1:
                 column = column.trimmed()
             found = column.kind if isinstance(column, Factor) else _KIND_OF_TYPE[type(column)]
-            if kind == "date":
+            if "vectors" in (kind, found):
+                column = _as_vectors(name, column, *schema[name])
+            elif kind == "date":
                 column = _as_dates(name, column, found, is_version_1, *schema[name][1:])
             elif found != kind or kind == "ordered":
                 column = _convert(name, column, found, *schema[name])
             if column is not stored:
                 changed[name] = column
+    if block.past is not None:
+        block_at = partial(_conformed_at, block.past.block_at, schema)
+        block = replace(block, past=Past(block.past.timeline, block_at))
     return block.with_columns(changed) if changed else block
+
+
+def _conformed_at(
+    block_at: Callable[[Array, Sequence[str]], Block],
+    schema: Schema,
+    rows: Array,
+    names: Sequence[str],
+) -> Block:
+    return conform(block_at(rows, names), schema)
+
+
+def _as_vectors(name: str, column: Column, kind: str, *details: str) -> Column:
+    if kind != "vectors":
+        raise _mismatch(name, kind, "vectors")
+    width = int(details[0])
+    if isinstance(column, Vectors) and column.width == width:
+        return column
+    if is_missing(column).all():
+        return from_matrix(np.full((len(column), width), np.nan))
+    found = (
+        f"vectors of {column.width}."
+        if isinstance(column, Vectors)
+        else "single values. For one row, put its vector in a list."
+    )
+    raise DataError(
+        f"column {name!r} held vectors of {width} numbers in the first training rows, "
+        f"but here it holds {found}"
+    )
 
 
 def _as_dates(
@@ -149,7 +188,7 @@ def _numeric_levels(factor: Factor) -> Array | None:
 
 
 def _mismatch(name: str, kind: str, found: str) -> DataError:
-    held = (_TIMES | {"logical": "logicals"}).get(kind, "numbers")
+    held = (_TIMES | {"logical": "logicals", "text": "text"}).get(kind, "numbers")
     return DataError(
         f"column {name!r} held {held} in the first training rows, but here it holds {found}. "
         "Convert it, so that its type (its schema, in files) is the same throughout."

@@ -1,6 +1,7 @@
 """What an expression gives, and the conversions that functions apply to their arguments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -39,14 +40,25 @@ def missing_in(value: Value) -> Array:
     return is_missing(value)
 
 
+def with_missing(value: Value, rows: Array) -> Value:
+    """A copy in which these rows are missing."""
+    if isinstance(value, Factor):
+        return replace(value, codes=np.where(rows, value.codes.dtype.type(-1), value.codes))
+    if isinstance(value, Basis):
+        return Basis(np.where(rows, np.nan, value.columns), value.suffixes)
+    value = value.copy()
+    value[rows] = np.nan
+    return value
+
+
 def anything(value: Value) -> Value:
     return value
 
 
 def column(value: Value) -> Column:
-    if not isinstance(value, np.ndarray | Factor):
+    if not isinstance(value, Factor) and getattr(value, "ndim", 0) != 1:
         raise FormulaError("this takes a single column, not several.")
-    return value
+    return cast(Column, value)
 
 
 def numbers(value: Value) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.block import PART, WEIGHTS, Block, Rows
-from regress.data.passes import Plan, ask, through, together
+from regress.data.passes import Plan, ask, on_sample, through, together
 from regress.errors import DataError, warn
 from regress.formula.syntax import Node
 from regress.transforms.binding import Scope, missing_column_hint
@@ -25,7 +25,9 @@ from regress.transforms.expressions import (
     missing_at_source,
     not_finite_rows,
 )
+from regress.transforms.imputation import filled_in, gaps_in, with_gaps_filled
 from regress.transforms.schema import Schema, conform, learn_schema
+from regress.transforms.timing import Timing, timing_of
 from regress.transforms.values import Value
 
 
@@ -74,6 +76,7 @@ class Variables:
     schema: Schema
     states: States
     is_version_1: bool = False  # Whether they keep the meaning that they had in that file format.
+    timing: Timing | None = None
 
     @staticmethod
     def bind(
@@ -81,6 +84,7 @@ class Variables:
         columns: Sequence[str],
         env: Mapping[str, Any] | None,
         is_version_1: bool = False,
+        timing: Timing | None = None,
     ) -> "Variables":
         scope = Scope(columns, env, is_version_1)
         expressions = {node.text: scope.bind(node) for node in nodes}
@@ -90,7 +94,40 @@ class Variables:
                     "this uses no column, so it cannot be a variable. "
                     "Values for each row belong in the data."
                 )
-        return Variables(expressions, scope.used_env, {}, {}, is_version_1)
+            if expression.looks_back and timing is None:
+                raise expression.node.error(
+                    "this needs to know which row comes before which. Name the column of times as "
+                    "time=, and that of the series, if there are several, as unit=."
+                )
+        return Variables(expressions, scope.used_env, {}, {}, is_version_1, timing)
+
+    def with_gaps_filled(self, response: str) -> "Variables":
+        """The same variables, all but the response filling their gaps."""
+        spared = list(self.expressions[response].columns()) if response else []
+        filled = {k: with_gaps_filled(e, spared) for k, e in self.expressions.items()}
+        return replace(self, expressions=filled)
+
+    @cached_property
+    def filled(self) -> dict[str, Expression]:
+        """The columns, or their conversions, whose gaps are filled."""
+        parts = (part for e in self.expressions.values() if e.learns for part in filled_in(e))
+        return {part.node.text: part for part in parts if part.varies}
+
+    def count_filled(self, frame: ModelFrame) -> dict[str, int]:
+        counts = {}
+        for label, expression in self.filled.items():
+            gaps = gaps_in(expression, frame.block, self.states)
+            counts[label] = int(np.count_nonzero(gaps if frame.kept is None else gaps[frame.kept]))
+        return counts
+
+    @property
+    def looks_back(self) -> bool:
+        return self.timing is not None and any(e.looks_back for e in self.expressions.values())
+
+    def select(self, rows: Rows, names: Iterable[str]) -> Rows:
+        """The rows with these columns and, if there are lags, with a timeline."""
+        rows = self.timing.attach(rows) if self.timing and self.looks_back else rows
+        return rows.select(names)
 
     def columns(self, with_statistics: bool = True) -> list[str]:
         names = (name for e in self.expressions.values() for name in e.columns(with_statistics))
@@ -106,14 +143,16 @@ class Variables:
 
     def learned(self) -> Plan["Variables"]:
         """The plan that freezes the columns' types and the statistics on the training rows."""
-        schema = yield from learn_schema(self.columns())
+        schema, timing = (yield from learn_schema(self.columns())), self.timing
+        if self.looks_back:
+            timing = yield from on_sample(_timing_of)
         conformed = partial(conform, schema=schema)
         yield from through(conformed, check_times(self.expressions.values(), schema))
         states = learn_zones(self.expressions.values(), schema)
         plans = {k: learn(e, states) for k, e in self.expressions.items() if e.learns}
         if plans:
             yield from through(conformed, together(plans))
-        learned = Variables(self.expressions, self.env, schema, states)
+        learned = Variables(self.expressions, self.env, schema, states, timing=timing)
         # Boundary knots that were learned hold every training row, so only given ones are checked.
         if any("boundary_knots" in call.settings for call in learned._calls_with_range):
             warn_beyond_range((yield from ask(learned.beyond_range, set.union)))
@@ -149,10 +188,11 @@ class Variables:
     def open(self, rows: Rows) -> Rows:
         """New rows, with the columns that these variables need."""
         needed = self.needed
-        for name in set(needed).difference(rows.names):
+        ordering = self.timing.columns if self.timing and self.looks_back else []
+        for name in {*needed, *ordering}.difference(rows.names):
             hint = missing_column_hint(name, list(rows.names)) if len(rows.names) > 1 else ""
             raise DataError(f"the new data has no column named {name!r}.{hint}")
-        return rows.select(needed)
+        return self.select(rows, needed)
 
     def evaluate(self, block: Block) -> dict[str, Value]:
         block = self.conform(block)
@@ -183,6 +223,11 @@ class Variables:
 
     def complete(self, block: Block) -> Array:
         return self.frame(block).mask()
+
+
+def _timing_of(block: Block) -> Timing:
+    assert block.past is not None
+    return timing_of(block.past.timeline)
 
 
 def warn_beyond_range(calls: set[str]) -> None:

@@ -132,7 +132,6 @@ def test_a_badly_read_csv_is_explained(d, write, error, cause):
         ("y ~ x", lambda d: d.rename(columns={"z": "x"}), {}, "duplicate columns named 'x'"),
         ("y ~ x + z", lambda d: d.assign(z=np.nan), {}, "no complete rows.*z is missing in 200"),
         ("y ~ x", lambda d: d[:0], {}, "no rows"),
-        ("y ~ g", lambda d: d, {"subset": "g == 'a'"}, "g has only one level"),
         ("y ~ x", lambda d: d, {"weights": "z - 2"}, "negative"),
         ("y ~ x", lambda d: d, {"weights": "0 * z"}, "every weight is zero"),
         ("y ~ x", lambda d: d, {"weights": [1, 2]}, "one value for each"),

@@ -171,3 +171,15 @@ def test_periods_in_a_process_where_pandas_has_not_registered_them(periods, tmp_
     same(subprocess.check_output([*command, paths[0]]).split(), lm("y ~ .", periods).coef)
     refusal = subprocess.run([*command, *paths], capture_output=True, text=True).stderr
     assert "'month' differ between files" in refusal
+
+
+def test_any_table_with_arrows_stream_protocol(d):
+    class Result:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return pa.table(d).__arrow_c_stream__(requested_schema)
+
+    fit = lm("y ~ x + g", Result())
+    same_fit(fit, lm("y ~ x + g", d))
+    same(fit.augment(Result())[".fitted"], fit.fitted)
+    assert [len(part) for part in split(Result())] == [120, 40, 40]
+    same_fit(lm("y ~ x + g", pa.table(d).to_reader()), fit)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from conftest import same
 
-from regress import DataError, RegressWarning, lm
+from regress import DataError, RegressWarning, compare, glm, lm
 
 
 @pytest.mark.parametrize(
@@ -116,3 +116,46 @@ def test_update_refuses_what_it_would_get_wrong(d):
         lm("y ~ x", d, weights=d.w.to_numpy()).update(data=d[::-1])
     with pytest.raises(ValueError, match="Did you mean 'g'"):
         lm("y ~ x + g", d).update("~ . - G")
+
+
+@pytest.mark.parametrize(("name", "inverse"), [("log", np.exp), ("np.log1p", np.expm1), ("I", abs)])
+def test_predictions_in_the_original_units(d, name, inverse):
+    fit = lm(f"{name}(y) ~ x", d)
+    expected = inverse(fit.predict(d, interval="prediction"))
+    same(fit.predict(d, interval="prediction", type="original"), expected)
+    same(fit.augment(type="original")[".fitted"], expected.fit)
+
+
+def test_the_square_of_an_interval_around_zero_starts_at_zero(d):
+    fit = lm("sqrt(k) ~ I(k + z)", d)
+    new = {"k": [-fit.coef.iloc[0] / fit.coef.iloc[1]], "z": 0.5}
+    root = fit.predict(new, interval="prediction").iloc[0]
+    assert root.lwr < 0 < root.upr
+    found = fit.predict(new, interval="prediction", type="original").iloc[0]
+    same(found, [root.fit**2, 0, max(root.lwr**2, root.upr**2)])
+
+
+@pytest.mark.parametrize("response", ["log(y + 1)", "I(y / 2)", "log(y, 2)"])
+def test_a_response_without_a_known_inverse_is_refused(d, response):
+    with pytest.raises(DataError, match="cannot undo"):
+        lm(f"{response} ~ x", d).predict(d, type="original")
+
+
+def test_the_model_matrix_of_new_rows_gives_their_predictions(d):
+    fit, new = lm("y ~ scale(x) * g + many", d), d[5:9].assign(x=[1, None, 3, 4], g=list("abbq"))
+    matrix = fit.model_matrix(new, new_levels="average")
+    assert matrix.index.equals(new.index)
+    same(matrix.to_numpy() @ fit.coef, fit.predict(new, new_levels="average"))
+    same(fit.model_matrix() @ fit.coef, fit.fitted)
+    lazy = pytest.importorskip("polars").from_pandas(new).lazy()
+    same(fit.model_matrix(lazy, new_levels="average").collect().to_numpy(), matrix)
+
+
+def test_an_offset_as_an_argument(d):
+    expected = glm("k ~ x + offset(log(z))", d, "poisson")
+    same(glm("k ~ x", d, "poisson", offset="log(z)").predict(d), expected.fitted)
+    by_values = glm("k ~ .", d[["k", "x"]], "poisson", offset=np.log(d.z)[::-1])
+    same(by_values.predict(d.assign(**{".offset": np.log(d.z)})), expected.fitted)
+    with pytest.raises(DataError, match=r"no column named '.offset'"):
+        by_values.predict(d)
+    same(compare(["y ~ x"], d, offset=d.z).table, compare(["y ~ x + offset(z)"], d).table)

@@ -33,6 +33,10 @@ def glm(
     *,
     weights: Any = None,
     subset: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    time: str | None = None,
+    unit: str | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     tol: float = 1e-11,
@@ -48,7 +52,7 @@ def glm(
         The distribution of the response. Shares without weights need it to be given.
     link : str, optional
         One of R's links for the family, such as "probit" or "log".
-    weights, subset, contrasts, env, tol
+    weights, subset, offset, missing, time, unit, contrasts, env, tol
         As for `lm`.
 
     Returns
@@ -63,7 +67,8 @@ def glm(
     [0.54]
     """
     estimator = MaximumLikelihood(*resolve(family or "binomial", link), tol, family is None)
-    return fit_model(estimator, formula, data, Options.of(weights, subset, contrasts, env))
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    return fit_model(estimator, formula, data, options, offset)
 
 
 @dataclass(frozen=True)

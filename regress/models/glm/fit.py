@@ -151,7 +151,7 @@ class GeneralizedFit(ClassicalFit):
             names=estimates.names,
             headings=estimates.headings,
             table=estimates.tests(),
-            dropped=self._data.counts.dropped,
+            omissions=self._omissions,
             notes=notes,
             family=self._likelihood.family_name,
             dispersion=self._dispersion,

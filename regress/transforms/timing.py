@@ -1,0 +1,178 @@
+"""`time=` and `unit=`: what one period is, and where each row lies in time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regress.arrays import Array
+from regress.data.block import Rows
+from regress.data.columns import Column, Days, Factor, check_exact, in_zone, on_own_clock
+from regress.data.intake import as_float64
+from regress.data.sources import in_memory
+from regress.data.table import Table
+from regress.data.timeline import Timeline
+from regress.errors import DataError, first_few
+from regress.transforms.dates import has_offset, parse_dates
+
+_MICROSECONDS_A_DAY = 86_400_000_000
+# Times that are fractions, such as 2020 + 1/12, may be off by this share of a period.
+_SLACK = 1e-6
+
+
+class Period(NamedTuple):
+    """`scale` is "number", "months", or microseconds either "on the clock" or "elapsed"."""
+
+    scale: str
+    length: float
+
+
+class Timing(NamedTuple):
+    time: str
+    unit: str | None = None
+    period: Period | None = None  # It is learned from the data that a model is fitted to.
+
+    def is_unit(self, labels: object) -> bool:
+        """Whether these groups or folds keep each series whole."""
+        return isinstance(labels, str) and labels == self.unit
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.time] if self.unit is None else [self.time, self.unit]
+
+    def attach(self, rows: Rows) -> Table:
+        """The rows with a timeline, which covers even those that a subset or a fold left out."""
+        table = in_memory(
+            rows,
+            "a lag",
+            "Its chunks come in no order of time, so a row cannot reach the ones before it. "
+            "Collect the columns that you need, or compute the lags in the source.",
+        )
+        known = table.timeline and timing_of(table.timeline)
+        if known and self in (known, known._replace(period=None)):
+            return table
+        columns = table.select(self.columns).columns
+        times = read_times(self.time, as_float64(columns[self.time]))
+        codes, distinct = pd.factorize(np.asarray(times))
+        distinct = (
+            in_zone(distinct, getattr(times, "zone", None)) if isinstance(times, Days) else distinct
+        )
+        period = self.period or _smallest_period(self.time, distinct)
+        numbers, phases = _periods(self.time, distinct, period)
+        series = np.zeros(len(codes), np.intp)
+        if self.unit is not None:
+            series = _unit_codes(columns[self.unit])
+        if phases.any():  # Times that are no whole number of periods apart never meet.
+            is_placed = series >= 0
+            series[is_placed] = pd.factorize(
+                (series * len(phases) + phases.take(codes))[is_placed]
+            )[0]
+        series[codes < 0] = -1
+        timeline = Timeline(series, np.append(numbers, 0).take(codes), self._replace(period=period))
+        if len(timeline.repeated):
+            raise self._repeated(table, timeline.repeated)
+        return table.with_timeline(timeline)
+
+    def _repeated(self, table: Table, rows: Array) -> DataError:
+        within = f" within one {self.unit}" if self.unit else ""
+        labels = table.unfiltered().index[rows[:6]].tolist()
+        advice = "" if self.unit else " If there are several series, name their column as unit=."
+        return DataError(
+            f"{self.time} is repeated{within}, in rows "
+            f"{first_few(labels)}, so a lag is ambiguous.{advice}"
+        )
+
+
+def timing_of(timeline: Timeline) -> Timing:
+    assert isinstance(timeline.source, Timing)
+    return timeline.source
+
+
+def read_times(name: str, column: Column) -> Array:
+    """A column of times as numbers or dates, even if it is stored as text."""
+    if isinstance(column, Factor):
+        column = column.trimmed()
+        numbers = np.asarray(pd.to_numeric(np.array(column.levels, object), errors="coerce"), float)
+        if not np.isnan(numbers).any():
+            return column.per_row(numbers, np.nan, np.float64)
+        try:
+            return parse_dates(column, "UTC" if has_offset(column.levels[0]) else None)
+        except DataError as error:
+            raise DataError(f"time= needs numbers or dates, and in {name}, {error}") from None
+    if column.ndim > 1 or np.isinf(column).any():
+        raise DataError(f"time= needs one finite number or date for each row, which {name} lacks.")
+    check_exact(column)
+    return column
+
+
+def _unit_codes(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return column.trimmed().codes.astype(np.intp)
+    if column.ndim > 1 or column.dtype == object:
+        raise DataError("unit must be one label for each row, not a vector.")
+    return np.asarray(pd.factorize(np.asarray(column))[0])
+
+
+def _smallest_period(name: str, distinct: Array) -> Period:
+    """The smallest gap between these times, on the scale on which they are regular."""
+    scale = _scale_of_dates(distinct) if isinstance(distinct, Days) else "number"
+    ticks = np.unique(_ticks(distinct, scale))
+    if len(ticks) < 2:
+        raise DataError(f"{name} has fewer than two different times, so nothing can be lagged.")
+    gaps = np.diff(ticks)
+    length = float(gaps.min())
+    if scale == "number" and not length.is_integer():
+        # A gap between large numbers has lost digits, which the whole span gives back.
+        steps = np.rint(gaps / length)
+        if (abs(gaps / length - steps) < _SLACK * steps).all():
+            length = float(gaps.sum() / steps.sum())
+    if ((gaps > length * (1 + _SLACK)) & (gaps < length * 1.02)).any():
+        raise DataError(
+            f"the times in {name} are nearly, but not exactly, regular, so most lags would be "
+            "lost. Round them, or number the periods."
+        )
+    return Period(scale, length)
+
+
+def _scale_of_dates(distinct: Array) -> str:
+    on_clock = _ticks(distinct, "on the clock")
+    days = np.sort(on_clock // _MICROSECONDS_A_DAY).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    # The first or the last working day of a month wanders by up to three days.
+    is_monthly = (
+        len(days) > 1
+        and np.diff(months).all()
+        and any(np.ptp((days - edge).view(np.int64)) <= 3 for edge in (months, months + 1))
+    )
+    if is_monthly:
+        return "months"
+    # Daily times keep their hour when the clocks change, whereas hourly ones keep their distance.
+    is_daily = len(np.unique(on_clock % _MICROSECONDS_A_DAY)) == 1
+    return "on the clock" if is_daily else "elapsed"
+
+
+def _ticks(times: Array, scale: str) -> Array:
+    if scale == "number":
+        return np.asarray(times)
+    has_zone = scale != "elapsed" and hasattr(times, "zone")
+    days = on_own_clock(times) if has_zone else np.asarray(times)
+    ticks: Array = np.rint(days * _MICROSECONDS_A_DAY).astype(np.int64)
+    if scale == "months":
+        return ticks.view("datetime64[us]").astype("datetime64[M]").view(np.int64)
+    return ticks
+
+
+def _periods(name: str, distinct: Array, period: Period) -> tuple[Array, Array]:
+    """For each time, the whole periods since the first, and a code for the part left over."""
+    if len(distinct) and isinstance(distinct, Days) == (period.scale == "number"):
+        raise DataError(f"{name} must hold dates, or numbers, as it did in the training rows.")
+    ticks = _ticks(distinct, period.scale)
+    ticks = ticks - ticks.min() if len(ticks) else ticks
+    if period.scale != "number" or period.length.is_integer() and not (ticks % 1).any():
+        whole, rest = np.divmod(ticks, int(period.length))
+    else:
+        whole = np.floor(ticks / period.length + _SLACK)
+        rest = np.rint((ticks / period.length - whole) / (2 * _SLACK)) + 0.0
+    if whole.max(initial=0) >= 2**60:
+        raise DataError(f"the times in {name} span too many periods. Round them.")
+    return whole.astype(np.int64), np.asarray(pd.factorize(rest)[0])
