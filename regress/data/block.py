@@ -62,7 +62,7 @@ class Block:
         rows = np.asarray(self.columns[ROW])
         for before in self.past.timeline.rows_before(rows, lags):
             is_absent = before < 0
-            np.copyto(before, rows, where=is_absent, casting="unsafe")
+            np.copyto(before, rows, where=is_absent)
             yield self.past.block_at(before, names), is_absent
 
     def describe(self, rows: Array) -> str:
@@ -136,8 +136,8 @@ class Rows(ABC):
 
 
 def vector_width(columns: Mapping[str, Column]) -> int:
-    """How many numbers the vectors of one row hold. A block must leave room for them."""
-    return sum([column.width for column in columns.values() if isinstance(column, Vectors)])
+    """The room that one row's vectors need in a block, where they are both stacked and packed."""
+    return 2 * sum([column.width for column in columns.values() if isinstance(column, Vectors)])
 
 
 def block_rows(width: int) -> int:

@@ -57,10 +57,14 @@ class Snapshot(UserData):
         self._hashed.update(unhashed)
         return unhashed
 
-    def hash_rows(self, columns: Mapping[str, Column], rows: slice) -> None:
+    def hash_rows(
+        self, columns: Mapping[str, Column], rows: slice, at_hand: Mapping[str, Column]
+    ) -> None:
+        """If the same rows are `at_hand` in a block, their vectors need not be stacked again."""
         for name, column in columns.items():
             block = column[rows]
-            self._hashes.append((name, block, _hash(block)))
+            ready = at_hand.get(name, block) if isinstance(block, Vectors) else block
+            self._hashes.append((name, block, _hash(ready)))
 
     def check_hashes(self) -> None:
         if hashes := list(self._hashes):

@@ -176,10 +176,11 @@ class Table(Rows):
         unhashed = snapshot.claim_unhashed(self.columns) if snapshot else {}
 
         def work_from(start: int) -> Result:
+            block = self.block(start, start + step)
             if snapshot and unhashed:
                 stored = slice(self._stored_position(start), self._stored_position(start + step))
-                snapshot.hash_rows(unhashed, stored)
-            return work(self.block(start, start + step))
+                snapshot.hash_rows(unhashed, stored, block.columns if self.kept is None else {})
+            return work(block)
 
         if self.size <= step:
             with self.using_cores():

@@ -25,7 +25,9 @@ class Timeline:
         length = 2 * self._span * (int(series.max(initial=0)) + 2)
         if length >= 2**62:
             raise DataError("the times span too many periods. Round them to a coarser unit.")
-        self._places = (2 * series + 3) * self._span + periods
+        self._places = series * (2 * self._span)
+        self._places += periods
+        self._places += 3 * self._span
         is_placed = series >= 0
         rows = np.arange(len(series), dtype=np.int32 if len(series) < 2**31 else np.int64)
         rows, places = (
@@ -53,7 +55,7 @@ class Timeline:
             wanted = places - min(lag, self._span)
             if self._index is not None:
                 wanted = self._index.get_indexer(pd.Index(wanted))
-            yield self._rows.take(wanted) if lag else rows.copy()
+            yield self._rows.take(wanted).astype(np.intp) if lag else rows.copy()
 
     def is_rising(self, values: Array) -> bool:
         """Whether these values, one for each row, never fall as time passes within a series."""

@@ -44,8 +44,8 @@ class UserData:
             labels, self.size = data.columns, len(data)
         else:
             raise TypeError(
-                "data must be a pandas or polars frame, an Arrow table or dataset, a Dask frame "
-                f"or a dict of columns, not {type(data).__name__}."
+                "data must be a pandas or polars frame, an Arrow table or dataset, a Dask frame, "
+                f"a DuckDB relation or a dict of columns, not {type(data).__name__}."
             )
         self.is_small = self.size <= SMALL_ROWS
         # A formula names a column by text, whereas its label may be a number.

@@ -158,7 +158,11 @@ class Layout:
             if labels not in made:
                 made[labels] = self._cells(labels, codes)
             numeric = [columns(use) for use in term if use not in factors]
-            values = np.atleast_2d(reduce(_cross, numeric)) if numeric else [None]
+            values = (
+                np.atleast_2d(np.ascontiguousarray(reduce(_cross, numeric), float))
+                if numeric
+                else [None]
+            )
             coding, places = self._codings_by_cell[term]
             coded += [CodedColumns(made[labels], v, coding, at) for v, at in zip(values, places)]
         return Matrix(frame.size, self.width, dense, self.dense_at, coded)
@@ -186,6 +190,7 @@ class Layout:
 
 
 def _cross(fast: Array, slow: Array) -> Array:
+    fast = fast.astype(np.float64) if fast.dtype == np.float32 else fast
     if fast.ndim == 1 or slow.ndim == 1:
         return np.asarray(fast * slow)
     return np.asarray(slow[:, None] * fast).reshape(len(fast) * len(slow), fast.shape[1])

@@ -54,7 +54,12 @@ def parts_in_time(rows: Rows, time: str, sizes: Sequence[float]) -> tuple[Rows, 
 
 
 def choose_folds(
-    rows: Rows, folds: Any, seed: int, groups: Any, timing: Timing | None
+    rows: Rows,
+    folds: Any,
+    seed: int,
+    groups: Any,
+    timing: Timing | None,
+    may_be_fewer: bool = False,
 ) -> tuple[Rows, Folds, list[str]]:
     """The rows with a column of folds and, if those go forward in time, the span of each part.
 
@@ -66,7 +71,9 @@ def choose_folds(
     if folds < 2:
         raise ValueError(f"folds must be at least 2; got {folds!r}.")
     times = Times.of(timing.time, rows)
-    if (count := len(times.distinct)) <= folds:
+    count = len(times.distinct)
+    folds = max(min(folds, count - 1), 2) if may_be_fewer else folds
+    if count <= folds:
         raise DataError(f"{count:,} times are too few for {folds:,} folds that go forward in time.")
     rows, spans = times.cut(rows, count - count // (folds + 1) * np.arange(folds, -1, -1))
     return rows, Folds(int(folds) + 1, is_forward=True), spans

@@ -185,6 +185,7 @@ class Fit:
         ----------
         data : table, optional
             Any table that `lm` takes, or a dict of single values. By default, the rows used.
+            For a fit with lags, it must also hold the earlier rows that those need.
         interval : {"confidence", "prediction"}, optional
             Adds bounds for the mean, or for a new row.
         level : float, default 0.95

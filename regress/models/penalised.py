@@ -172,7 +172,10 @@ class Penalised(Estimator["PenalisedFit"]):
         in_folds = data
         if isinstance(penalty, str):
             timing = data.options.timing
-            rows, folds, _ = choose_folds(data.training_rows(), self.folds, self.seed, None, timing)
+            # The first training part of a comparison in time can have very few times.
+            rows, folds, _ = choose_folds(
+                data.training_rows(), self.folds, self.seed, None, timing, may_be_fewer=True
+            )
             if timing and not (folds.is_forward or timing.is_unit(self.folds)):
                 refuse_leak(
                     lags_of_response(data.design.variables, data.design.formula.response_label)

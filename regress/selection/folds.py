@@ -114,14 +114,20 @@ def cross_validate(
         chosen_metric.with_direction(in_training),
         dict(zip(["Training", "Validation", "SE"], scores)),
         method=f"{method} cross-validation" + ", forward in time" * scheme.is_forward,
-        notes=[f"Rows: {held_out.losses.size:,}.", *_spans_of_folds(spans), *validation.notes],
+        notes=[
+            f"Rows: {held_out.losses.size:,}.",
+            *_spans_of_folds(spans, in_training.size - held_out.losses.size),
+            *validation.notes,
+        ],
         dropped=common.dropped(all_rows.complete),
         held_out=held_out,
     )
 
 
-def _spans_of_folds(spans: list[str]) -> list[str]:
+def _spans_of_folds(spans: list[str], first_size: int) -> list[str]:
     if not spans:
         return []
     folds = spans[1:] if len(spans) <= 13 else [*spans[1:4], "...", spans[-1]]
-    return [f"Time: first training {spans[0]}; folds {', '.join(folds)}."]
+    return [
+        f"Time: first training {spans[0]} ({first_size:,} usable rows); folds {', '.join(folds)}."
+    ]

@@ -57,7 +57,7 @@ class Expression:
 def evaluate(expression: Expression, block: Block, states: States) -> Value:
     if expression.column is not None:
         column = block.columns[expression.column]
-        return Basis.numbered(np.asarray(column, float).T) if type(column) is Vectors else column
+        return Basis.numbered(np.asarray(column).T) if type(column) is Vectors else column
     if expression.constant is not None:
         return expression.constant
     function = expression.function
@@ -119,6 +119,7 @@ def single(value: Value) -> Value:
 
 
 def _converted(function: Function, inputs: list[Value]) -> list[object]:
+    inputs = [value.in_float64() if isinstance(value, Basis) else value for value in inputs]
     if "..." in function.inputs:
         return list(map(function.inputs["..."], inputs))
     return [convert(value) for convert, value in zip(function.inputs.values(), inputs)]
@@ -170,7 +171,7 @@ def _training_inputs(expression: Expression, states: States, block: Block) -> li
         inputs = [evaluate(given, block, states) for given in expression.inputs]
         for given, value in zip(expression.inputs, inputs):
             if given.varies and (gaps := not_finite_rows(value)) is not None:
-                check_defined(given, gaps & ~missing_at_source(given, block, states), block)
+                check_defined(given, gaps & ~missing_at_source(given, block, states, value), block)
     with _pointing_at(expression.node):
         return _converted(expression.function, inputs)
 
@@ -212,12 +213,16 @@ def not_finite_rows(value: Value) -> Array | None:
     return None if finite.all() else ~np.asarray(finite)
 
 
-def missing_at_source(expression: Expression, block: Block, states: States) -> Array:
+def missing_at_source(
+    expression: Expression, block: Block, states: States, value: Value | None = None
+) -> Array:
     """The rows that are missing in the data or by design, as opposed to undefined like log(-1)."""
-    missing = missing_in(evaluate(expression, block, states))
+    missing = missing_in(evaluate(expression, block, states) if value is None else value)
     if not expression.inputs or not expression.varies or not missing.any():
         return missing if expression.varies or len(missing) == 1 else np.zeros(1, bool)
     if expression.function is not None and expression.function.looks_back:
+        if expression.function == FUNCTIONS["lag"] and expression.inputs[0].column is not None:
+            return missing
         explained = np.zeros(block.size, bool)
         for then, is_absent in earlier_blocks(expression, block, states):
             explained |= is_absent | missing_at_source(expression.inputs[0], then, states)

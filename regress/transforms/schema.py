@@ -120,6 +120,8 @@ def _as_vectors(name: str, column: Column, kind: str, *details: str) -> Column:
     found = (
         f"vectors of {column.width}."
         if isinstance(column, Vectors)
+        else "text, which is what a CSV file makes of them. Use Parquet."
+        if isinstance(column, Factor)
         else "single values. For one row, put its vector in a list."
     )
     raise DataError(

@@ -52,16 +52,10 @@ class Timing(NamedTuple):
         if known and self in (known, known._replace(period=None)):
             return table
         columns = table.select(self.columns).columns
-        times = read_times(self.time, as_float64(columns[self.time]))
-        codes, distinct = pd.factorize(np.asarray(times))
-        distinct = (
-            in_zone(distinct, getattr(times, "zone", None)) if isinstance(times, Days) else distinct
-        )
+        codes, distinct = _codes_of_times(self.time, columns[self.time])
         period = self.period or _smallest_period(self.time, distinct)
         numbers, phases = _periods(self.time, distinct, period)
-        series = np.zeros(len(codes), np.intp)
-        if self.unit is not None:
-            series = _unit_codes(columns[self.unit])
+        series = np.zeros_like(codes) if self.unit is None else _unit_codes(columns[self.unit])
         if phases.any():  # Times that are no whole number of periods apart never meet.
             is_placed = series >= 0
             series[is_placed] = pd.factorize(
@@ -105,12 +99,38 @@ def read_times(name: str, column: Column) -> Array:
     return column
 
 
+def _codes_of_times(name: str, column: Column) -> tuple[Array, Array]:
+    """Each row's number among the distinct times, or -1 if it has none, and those times."""
+    if (offsets := _offsets(column)) is not None:
+        is_seen = np.bincount(offsets) > 0
+        codes = offsets if is_seen.all() else (np.cumsum(is_seen) - 1).take(offsets)
+        return codes, np.flatnonzero(is_seen).astype(np.float64)
+    times = read_times(name, as_float64(column))
+    codes, distinct = pd.factorize(np.asarray(times))
+    is_dates = isinstance(times, Days)
+    return codes, in_zone(distinct, getattr(times, "zone", None)) if is_dates else distinct
+
+
+def _offsets(column: Column) -> Array | None:
+    """Integers that lie close together, less their least. These serve as codes without hashing."""
+    if isinstance(column, Factor) or column.dtype.kind != "i" or not len(column):
+        return None
+    least = int(column.min())
+    return (
+        np.subtract(column, least, dtype=np.intp)
+        if int(column.max()) - least < len(column)
+        else None
+    )
+
+
 def _unit_codes(column: Column) -> Array:
     if isinstance(column, Factor):
         return column.trimmed().codes.astype(np.intp)
     if column.ndim > 1 or column.dtype == object:
         raise DataError("unit must be one label for each row, not a vector.")
-    return np.asarray(pd.factorize(np.asarray(column))[0])
+    check_exact(column)
+    offsets = _offsets(column)
+    return np.asarray(pd.factorize(np.asarray(column))[0]) if offsets is None else offsets
 
 
 def _smallest_period(name: str, distinct: Array) -> Period:

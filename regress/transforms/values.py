@@ -20,14 +20,23 @@ class Basis:
     @staticmethod
     def numbered(columns: Array) -> "Basis | Array":
         if len(columns) == 1:  # R adds no suffix to a lone column.
-            return np.asarray(columns[0])
+            return np.asarray(columns[0], np.float64)
         return Basis(columns, tuple([str(number + 1) for number in range(len(columns))]))
+
+    def in_float64(self) -> "Basis":
+        """A column of vectors may still be float32, which no arithmetic must be done in."""
+        return Basis(self.columns.astype(np.float64, copy=False), self.suffixes)
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
 
     def __getitem__(self, rows: Array) -> "Basis":
-        return Basis(self.columns.take(rows, axis=1), self.suffixes)
+        return Basis(
+            self.columns[:, rows]
+            if self.columns.flags.f_contiguous
+            else self.columns.take(rows, axis=1),
+            self.suffixes,
+        )
 
 
 # A constant is a column too, of length one or, like `c(1, 2)`, of its own length.

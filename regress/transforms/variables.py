@@ -191,6 +191,10 @@ class Variables:
         ordering = self.timing.columns if self.timing and self.looks_back else []
         for name in {*needed, *ordering}.difference(rows.names):
             hint = missing_column_hint(name, list(rows.names)) if len(rows.names) > 1 else ""
+            if ordering:
+                hint += (
+                    " Lags are looked up in the data that is given, so include the earlier rows."
+                )
             raise DataError(f"the new data has no column named {name!r}.{hint}")
         return self.select(rows, needed)
 
@@ -205,7 +209,9 @@ class Variables:
         with np.errstate(all="ignore"):
             values = {k: evaluate(e, block, self.states) for k, e in self.expressions.items()}
             gaps = {k: rows for k in values if (rows := not_finite_rows(values[k])) is not None}
-            missing = [missing_at_source(self.expressions[k], block, self.states) for k in gaps]
+            missing = [
+                missing_at_source(self.expressions[k], block, self.states, values[k]) for k in gaps
+            ]
             weights = block.columns.get(WEIGHTS)
             if weights is not None and (rows := not_finite_rows(weights)) is not None:
                 missing.append(rows)

@@ -33,6 +33,7 @@ def training_rows():
     rows["gap"] = rows.z.where(rows.index % 7 > 0)
     rows["y"] = (20 + 2 * rows.x + rows.z + rng.normal(size=48)).round(2)
     rows["hit"] = rng.random(48) < rows.x / 8
+    rows["t"], rows["e"], rows["one"] = range(48), list(rows[["x", "z"]].to_numpy()), "a"
     return rows.rename(lambda number: f"r{number}")
 
 
@@ -64,6 +65,8 @@ def fits(d, folder):
         "lasso": lasso("y ~ x + g + z", d, 0.2),
         "step": step(lm("y ~ x + z + g + gap", d.assign(gap=d.gap.to_numpy()[::-1]))),
         "compared": compare(["y ~ x + cut(z, 3)"], d).fits["y ~ x + cut(z, 3)"],
+        "filled": lm("y ~ gap + lump(g, 9) + one", d, missing="impute"),
+        "lags": lm("y ~ lag(y, 1:2) + pca(e, 1) + cr(x, 2)", d, subset="t > 4", time="t"),
         "loaded": loaded,
     }
 

@@ -97,3 +97,8 @@ def test_whole_units_may_be_held_out(panel):
 def test_every_row_needs_a_time(panel):
     with pytest.raises(DataError, match="time is missing in row"):
         split(panel.assign(t=panel.t.where(panel.k > 2)), time="t")
+
+
+def test_a_penalty_is_tuned_on_fewer_folds_where_times_are_few(panel):
+    found = cross_validate([ridge("y ~ lag(y)", panel, **BY)], panel, **BY)
+    assert "2020-01-01 to 2020-01-10 (27 usable rows)" in str(found)

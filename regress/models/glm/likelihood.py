@@ -76,6 +76,7 @@ class Likelihood:
         value = frame.values[label]
         weights = np.ones(frame.size) if frame.weights is None else frame.weights
         if self.is_binomial and isinstance(value, Basis):
+            value = value.in_float64()
             if len(value.suffixes) != 2:
                 raise FormulaError(f"{label} must be two columns: cbind(successes, failures).")
             self._refuse(label, frame, value.columns.min(axis=0) < 0, "counts from 0")
