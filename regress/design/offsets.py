@@ -10,14 +10,14 @@ from regress.formula.syntax import quote_name
 from regress.transforms.values import numbers
 
 
-def with_offset(formula: str, data: Any, offset: Any) -> tuple[str, Any]:
-    """The formula with the term added and, if the offset is values, the data with their column."""
+def offset_term(offset: Any, data: Any) -> tuple[str, Any]:
+    """The text to end a formula with, and the data, which gains a column if values were given."""
     if offset is None:
-        return formula, data
+        return "", data
     rows = open_rows(data)
     if isinstance(offset, str):
         term = quote_name(offset) if offset in rows.names else parse_expression(offset).text
-        return f"{formula} + offset({term})", rows.data if hasattr(data, "read_all") else data
+        return f" + offset({term})", rows.data
     values = numbers(aligned("offset", offset, rows))
     assert isinstance(rows, Table)
-    return f"{formula} + offset({OFFSET})", rows.with_results({OFFSET: values})
+    return f" + offset({OFFSET})", rows.with_results({OFFSET: values})

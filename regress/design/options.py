@@ -37,6 +37,7 @@ class Options:
     env: Mapping[str, Any] = field(default_factory=dict)
     missing: str = "drop"
     timing: Timing | None = None
+    offset: str = ""  # What offset= added to the formula, and will add to any update of it.
 
     @staticmethod
     def of(

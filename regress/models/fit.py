@@ -19,7 +19,7 @@ from regress.data.sources import open_rows, snapshot_of
 from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
-from regress.design.offsets import with_offset
+from regress.design.offsets import offset_term
 from regress.design.options import Options
 from regress.design.prepare import prepare
 from regress.errors import NotApplicableError, checks_keywords
@@ -59,10 +59,11 @@ def fit_model(
     estimator: Estimator[AnyFit], formula: Any, data: Any, options: Options, offset: Any = None
 ) -> AnyFit:
     """What the public function of every model does."""
-    formula, data = with_offset(formula_text(formula), data, offset)
+    term, data = offset_term(offset, data)
+    options = replace(options, offset=term) if term else options
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name not in estimator.reserved_columns]
-    parsed = read_formula(formula, columns)
+    parsed = read_formula(formula_text(formula) + term, columns)
     return fit_checked(estimator, parsed, options.apply(rows), options)
 
 
@@ -307,7 +308,9 @@ class Fit:
             options.refuse_values("update(data=...)")
             rows = options.apply(snapshot_of(data))
         known = [*rows.names, *options.env] if data is None else None
-        changed = update_with_history(self._design.formula, formula_text(formula), known)
+        changed = update_with_history(
+            self._design.formula, formula_text(formula) + options.offset, known
+        )
         return fit_checked(self._estimator, changed, rows, options.for_formula(changed))
 
     def summary(self) -> Summary:

@@ -90,6 +90,7 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
         "subset": options.subset,
         "contrasts": dict(options.contrasts),
         "missing": options.missing,
+        "offset": options.offset,
         "timing": timing and [*timing[:2], timing.period and list(timing.period)],
         "constants": {
             name: supplied_constant(name, v) for name, v in env.items() if not callable(v)
@@ -125,6 +126,7 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
         {**env, **used},
         missing,
         timing and timing._replace(period=None),
+        record.get("offset", ""),
     )
     data = ModelData(
         Design.of([formula], variables, shapes), options, RowCounts(**record["counts"]), None

@@ -24,10 +24,8 @@ class Candidate(NamedTuple):
     options: Options
 
 
-def read_candidates(
-    models: Any, columns: Sequence[str], options: Options, offset: str = ""
-) -> list[Candidate]:
-    """`.` stands for the `columns`. A bare formula gets the `options`, and ends with `offset`."""
+def read_candidates(models: Any, columns: Sequence[str], options: Options) -> list[Candidate]:
+    """`.` stands for the `columns`. A bare formula gets the `options`."""
     if isinstance(models, str | Fit) or type(models).__module__.startswith("formulaic."):
         models = [models]
     named = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
@@ -38,7 +36,7 @@ def read_candidates(
             text, own = formula.source, _options_of(model, options)
         else:
             text, own = formula_text(model), options
-            formula, estimator = read_formula(text + offset, columns), LeastSquares()
+            formula, estimator = read_formula(text + options.offset, columns), LeastSquares()
         name = estimator.label(text) if name is None else name
         candidates.append(Candidate(name, formula, estimator, own))
     _check_comparable(candidates)

@@ -1,13 +1,14 @@
 """`cross_validate`: every row is predicted by models that never saw it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 from regress.data.parts import NO_FOLDS, number_rows
 from regress.data.passes import ask
 from regress.data.sources import snapshot_of
-from regress.design.offsets import with_offset
+from regress.design.offsets import offset_term
 from regress.design.options import Options
 from regress.design.time_parts import choose_folds
 from regress.errors import DataError, checks_keywords
@@ -71,10 +72,10 @@ def cross_validate(
     if leaves_one_out and groups is not None:
         raise ValueError("to leave out one group at a time, pass the groups as folds=.")
     options = Options.of(weights, subset, None, env, missing, time, unit)
-    offset_term, data = with_offset("", data, offset)
+    term, data = offset_term(offset, data)
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name != fold_column]
-    candidates = read_candidates(models, columns, options, offset_term)
+    candidates = read_candidates(models, columns, replace(options, offset=term))
     common = CommonRows(candidates, rows)
     inverses = common_scale(candidates)[1]
     chosen_metric = choose_metric(metric, higher_is_better, candidates, rows)

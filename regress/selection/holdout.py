@@ -1,6 +1,7 @@
 """`compare`: fit on the training rows, choose by validation, report test."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -11,7 +12,7 @@ from regress.data.parts import in_part
 from regress.data.passes import ask
 from regress.data.sources import snapshot_of
 from regress.data.table import Table
-from regress.design.offsets import with_offset
+from regress.design.offsets import offset_term
 from regress.design.options import Options
 from regress.design.time_parts import Times
 from regress.errors import DataError, checks_keywords
@@ -89,9 +90,9 @@ def compare(
     options = Options.of(weights, subset, None, env, missing, time, unit)
     if given and not isinstance(offset, str | None):
         raise DataError("with separate frames, put the offset in a column and pass its name.")
-    offset_term, first = with_offset("", (given or [data])[0], offset)
+    term, first = offset_term(offset, (given or [data])[0])
     sources = [snapshot_of(frame) for frame in [first, *given[1:]]]
-    candidates = read_candidates(models, sources[0].names_for_dot, options, offset_term)
+    candidates = read_candidates(models, sources[0].names_for_dot, replace(options, offset=term))
     common = CommonRows(candidates, sources[0])
     inverses = common_scale(candidates)[1]
     chosen_metric = choose_metric(metric, higher_is_better, candidates, sources[0])
@@ -111,9 +112,13 @@ def compare(
         is_joined = len(sources) == 1
         first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
         sources = common.of(sources, training=first_part)
-        training = Training(
-            candidates, sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
-        )
+        first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
+        if not first_part.size_hint():
+            advice = " Its lags may all be missing: one period is the smallest gap in all the data."
+            raise DataError(
+                "no training row is complete for every model." + advice * bool(common.timing)
+            )
+        training = Training(candidates, first_part)
         scorer = Scorer(chosen_metric, inverses, training.predictors())
         scored: dict[int, Scored] = {}
         width = len(common.columns) + len(candidates)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regress.data.block import OFFSET
 from regress.data.columns import Factor, logical
 from regress.data.intake import as_float64, read_column
 from regress.errors import did_you_mean
@@ -126,6 +127,8 @@ class Scope:
 
 def missing_column_hint(name: str, columns: list[str]) -> str:
     """A sentence on why a column may be absent. Most often a CSV file was read wrongly."""
+    if name == OFFSET:
+        return " It stands for the values given as offset=. Add a column of that name."
     for mark in ";\t|,":
         if len(columns) <= 2 and any(name in header and mark in header for header in columns):
             return f" The header was not split into columns: read the file with sep={mark!r}."

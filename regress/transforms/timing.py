@@ -16,8 +16,6 @@ from regress.errors import DataError, first_few
 from regress.transforms.dates import has_offset, parse_dates
 
 _MICROSECONDS_A_DAY = 86_400_000_000
-# Times that are fractions, such as 2020 + 1/12, may be off by this share of a period.
-_SLACK = 1e-6
 
 
 class Period(NamedTuple):
@@ -141,15 +139,17 @@ def _smallest_period(name: str, distinct: Array) -> Period:
         raise DataError(f"{name} has fewer than two different times, so nothing can be lagged.")
     gaps = np.diff(ticks)
     length = float(gaps.min())
+    slack = _slack(ticks, length)
     if scale == "number" and not length.is_integer():
         # A gap between large numbers has lost digits, which the whole span gives back.
         steps = np.rint(gaps / length)
-        if (abs(gaps / length - steps) < _SLACK * steps).all():
+        if (abs(gaps / length - steps) < slack * steps).all():
             length = float(gaps.sum() / steps.sum())
-    if ((gaps > length * (1 + _SLACK)) & (gaps < length * 1.02)).any():
+    is_off = gaps > length * (1 + slack)
+    if (is_off & (gaps < length * 1.02)).any() or (is_off & (gaps < length * 1.25)).mean() > 0.5:
         raise DataError(
             f"the times in {name} are nearly, but not exactly, regular, so most lags would be "
-            "lost. Round them, or number the periods."
+            "lost. Round them, give them their local time zone, or number the periods."
         )
     return Period(scale, length)
 
@@ -166,9 +166,19 @@ def _scale_of_dates(distinct: Array) -> str:
     )
     if is_monthly:
         return "months"
-    # Daily times keep their hour when the clocks change, whereas hourly ones keep their distance.
-    is_daily = len(np.unique(on_clock % _MICROSECONDS_A_DAY)) == 1
-    return "on the clock" if is_daily else "elapsed"
+    # When the clocks change, some series keep their hours, and others their distance.
+    by_clock, elapsed = np.diff(np.sort(on_clock)), np.diff(np.sort(_ticks(distinct, "elapsed")))
+    if not len(by_clock) or not by_clock.all():
+        return "elapsed"
+    clock_lead = int((by_clock == by_clock.min()).sum() - (elapsed == elapsed.min()).sum())
+    is_daily = not (by_clock % _MICROSECONDS_A_DAY).any()
+    return "on the clock" if is_daily or clock_lead > 0 else "elapsed"
+
+
+def _slack(ticks: Array, length: float) -> float:
+    """The share of a period by which rounding may have moved a time such as 2020 + 1/12."""
+    is_whole = ticks.dtype.kind == "i" or not (ticks % 1).any()
+    return 1e-6 if is_whole else max(1e-6, 4 * float(np.spacing(abs(ticks).max())) / length)
 
 
 def _ticks(times: Array, scale: str) -> Array:
@@ -187,12 +197,13 @@ def _periods(name: str, distinct: Array, period: Period) -> tuple[Array, Array]:
     if len(distinct) and isinstance(distinct, Days) == (period.scale == "number"):
         raise DataError(f"{name} must hold dates, or numbers, as it did in the training rows.")
     ticks = _ticks(distinct, period.scale)
+    slack = _slack(ticks, period.length)
     ticks = ticks - ticks.min() if len(ticks) else ticks
     if period.scale != "number" or period.length.is_integer() and not (ticks % 1).any():
         whole, rest = np.divmod(ticks, int(period.length))
     else:
-        whole = np.floor(ticks / period.length + _SLACK)
-        rest = np.rint((ticks / period.length - whole) / (2 * _SLACK)) + 0.0
+        whole = np.floor(ticks / period.length + slack)
+        rest = np.rint((ticks / period.length - whole) / (2 * slack)) + 0.0
     if whole.max(initial=0) >= 2**60:
         raise DataError(f"the times in {name} span too many periods. Round them.")
     return whole.astype(np.int64), np.asarray(pd.factorize(rest)[0])

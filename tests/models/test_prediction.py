@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from conftest import same
 
-from regress import DataError, RegressWarning, compare, glm, lm
+from regress import DataError, RegressWarning, compare, glm, lm, load
 
 
 @pytest.mark.parametrize(
@@ -159,3 +159,11 @@ def test_an_offset_as_an_argument(d):
     with pytest.raises(DataError, match=r"no column named '.offset'"):
         by_values.predict(d)
     same(compare(["y ~ x"], d, offset=d.z).table, compare(["y ~ x + offset(z)"], d).table)
+
+
+def test_an_offset_given_as_an_argument_outlives_an_update(d, tmp_path):
+    fit = lm("y ~ x", d, offset="w")
+    fit.save(tmp_path / "fit.json")
+    for each in (fit, load(tmp_path / "fit.json")):
+        same(each.update("y ~ z", d).coef, lm("y ~ z + offset(w)", d).coef)
+        same(each.update("~ . + z", d).coef, lm("y ~ x + z + offset(w)", d).coef)

@@ -22,6 +22,10 @@ CLOCKS = {
     "years": lambda n: pd.date_range("1800-01-01", periods=400, freq="YS")[n],
     "local days": lambda n: pd.date_range("2021-03-20", periods=400, tz="Europe/Paris")[n],
     "hours": lambda n: pd.date_range("2021-10-30 20:00", periods=400, freq="h", tz="CET")[n],
+    "local watches": lambda n: pd.date_range("2020-03-06", periods=400, freq="6h")[n].tz_localize(
+        "US/Eastern"
+    ),
+    "tenths": lambda n: 1.7e9 + n / 10,
     "milliseconds": lambda n: pd.Timestamp("2024-05-06 07:08") + pd.to_timedelta(n, "ms"),
 }
 
@@ -134,3 +138,9 @@ def test_a_stream_is_refused_with_the_reason():
     lazy = pytest.importorskip("polars").from_pandas(panel()).lazy()
     with pytest.raises(DataError, match="no order of time"):
         lm("y ~ lag(y)", lazy, time="t", unit="u")
+
+
+def test_local_days_that_have_lost_their_zone_are_refused():
+    days = pd.date_range("2021-03-20", periods=20, tz="Europe/London").tz_convert(None)
+    with pytest.raises(DataError, match="local time zone"):
+        lm("y ~ lag(y)", {"t": days, "y": np.arange(20) ** 2}, time="t")
