@@ -1,6 +1,6 @@
 """Exact quantiles of more numbers than fit in memory.
 
-Up to a few million numbers are simply collected and sorted. If there are more, each pass counts
+Up to a few million numbers are simply collected and ranked. If there are more, each pass counts
 them by the next sixteen of their bits. That narrows down where each wanted number lies, until few
 enough candidates are left to collect and sort.
 """
@@ -48,7 +48,9 @@ def quantiles(probabilities: Sequence[float] | Array) -> Plan[Array]:
         found = yield from _narrow(0, 0, seen, set(ranks))
         ends = [found[rank] for rank in ranks]
     else:
-        ends = np.sort(np.concatenate(seen))[ranks].tolist()
+        values = np.concatenate(seen)
+        values.partition(ranks)
+        ends = values[ranks].tolist()
     return np.array(
         [
             below if below == above else (1 - position % 1) * below + position % 1 * above

@@ -15,7 +15,7 @@ from regress.design.options import Options
 from regress.design.sampled_levels import count_with_first_pass
 from regress.errors import DataError
 from regress.formula.terms import Formula
-from regress.transforms.history import refuse_present_response
+from regress.transforms.lag_reach import refuse_present_response
 from regress.transforms.variables import Variables
 
 

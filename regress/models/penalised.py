@@ -24,7 +24,7 @@ from regress.models.estimator import Estimator
 from regress.models.fit import Fit, fit_model
 from regress.models.shared_triangles import training_triangles
 from regress.report.text import significant
-from regress.transforms.history import lags_of_response
+from regress.transforms.lag_reach import lags_of_response
 from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from regress.formula.terms import History, expand
 from regress.models import files, version_1
 from regress.models.estimator import ESTIMATORS, Estimator, FitType
 from regress.transforms.contrasts import CONSTANT, Contrast, contrast_named
-from regress.transforms.history import rows_reached
+from regress.transforms.lag_reach import rows_reached
 from regress.transforms.supplied import supplied_constant
 from regress.transforms.timing import Period, Timing
 from regress.transforms.variables import Variables

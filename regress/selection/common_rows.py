@@ -12,7 +12,7 @@ from regress.design.prepare import bind_variables
 from regress.design.time_parts import refuse_leak
 from regress.errors import DataError
 from regress.selection.candidates import Candidate, batches_of
-from regress.transforms.history import lags_of_response
+from regress.transforms.lag_reach import lags_of_response
 from regress.transforms.variables import Variables
 
 
