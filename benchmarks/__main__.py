@@ -6,7 +6,7 @@ import sys
 import warnings
 from importlib.metadata import version
 
-from benchmarks import calls, features, fitting, models, selection, streams
+from benchmarks import calls, classes, features, fitting, models, selection, streams
 
 SECTIONS = {
     "headline": fitting.headline,
@@ -15,6 +15,7 @@ SECTIONS = {
     "scaling": fitting.scaling,
     "selection": selection.run,
     "models": models.run,
+    "classes": classes.run,
     "features": features.run,
     "streams": streams.run,
     "calls": calls.run,

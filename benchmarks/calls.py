@@ -55,7 +55,10 @@ def drawn(figure):
 
 def unused(fit):
     """A copy that has not yet computed anything on demand."""
-    return type(fit)(*[getattr(fit, name) for name in fit.__dataclass_fields__])
+    copy = fit._with_data(fit._data)
+    for name in ("_influence", "_fitted_and_residuals", "_residual_summary"):
+        vars(copy).pop(name, None)
+    return copy
 
 
 def our_calls(data, folder):

@@ -7,10 +7,14 @@ from regress.models.glm.estimator import glm
 from regress.models.glm.fit import GeneralizedFit
 from regress.models.linear import LinearFit, lm
 from regress.models.matrices import model_matrix
+from regress.models.multinom.estimator import multinom
+from regress.models.multinom.fit import MultinomialFit
 from regress.models.old_pickles import read_old_pickle
-from regress.models.penalised import PenalisedFit, lasso, ridge
+from regress.models.penalised.calls import elastic_net, lasso, ridge
+from regress.models.penalised.fit import PenalisedFit
 from regress.models.saving import load
 from regress.models.saving import restore_pickle as _restore_pickle
+from regress.models.template import Template
 from regress.selection.comparison import Comparison
 from regress.selection.folds import cross_validate
 from regress.selection.holdout import compare
@@ -28,18 +32,22 @@ __all__ = [
     "FormulaError",
     "GeneralizedFit",
     "LinearFit",
+    "MultinomialFit",
     "PenalisedFit",
     "RegressWarning",
+    "Template",
     "anova",
     "compare",
     "cross_validate",
     "datasets",
     "drop1",
+    "elastic_net",
     "glm",
     "lasso",
     "lm",
     "load",
     "model_matrix",
+    "multinom",
     "read_old_pickle",
     "ridge",
     "split",

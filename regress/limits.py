@@ -13,3 +13,6 @@ MAX_SPLINE_DEGREE = 10
 MAX_SPLINE_COLUMNS = 1_000
 MAX_REFITS = 20_000
 MAX_LAGS = 1_000
+MAX_CLASSES = 1_000
+# The coefficients of `multinom`, whose covariance has a row and a column for each.
+MAX_MULTINOMIAL_COEFFICIENTS = 5_000

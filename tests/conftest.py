@@ -62,3 +62,20 @@ def small_blocks(monkeypatch):
             monkeypatch.setattr(f"regress.data.{module}.block_rows", lambda width: rows)
 
     return use
+
+
+def sources(data, folder):
+    """The same rows as an Arrow dataset of several files, a LazyFrame and a Dask frame."""
+    pl, dd = pytest.importorskip("polars"), pytest.importorskip("dask.dataframe")
+    import pyarrow.dataset
+
+    for number, rows in enumerate(np.array_split(np.arange(len(data)), 3)):
+        data.iloc[rows].to_parquet(folder / f"{number}.parquet", index=False)
+    files = sorted(folder.glob("*.parquet"))
+    return [pyarrow.dataset.dataset(files), pl.scan_parquet(files), dd.from_pandas(data, 3)]
+
+
+def as_pandas(lazy):
+    if hasattr(lazy, "compute"):
+        return pd.DataFrame(lazy.compute())
+    return (lazy.collect() if hasattr(lazy, "collect") else lazy.read_all()).to_pandas()

@@ -82,8 +82,9 @@ def test_every_public_docstring_has_its_sections(name, value):
 
 
 def test_a_fit_shows_only_what_the_manual_documents(houses):
-    manual = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
-    for model in (regress.lm, regress.glm, regress.ridge):
+    pages = "models.md", "classes-and-penalties.md"
+    manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
+    for model in (regress.lm, regress.glm, regress.ridge, regress.multinom):
         names = [name for name in dir(model("I(age > 9) ~ rooms", houses)) if name[0] != "_"]
         assert [name for name in names if not re.search(rf"`(fit\.)?{name}[`(]", manual)] == []
 

@@ -6,7 +6,11 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from regress.arrays import Array
 from regress.data.arrow_schema import DatasetSchema, may_round, schemas_differ, with_types
+from regress.data.export import result_column
 from regress.data.stream import CHUNK_ROWS, Stream, TableWork, reading
 from regress.data.table import Table
 
@@ -32,20 +36,20 @@ class ArrowStream(Stream):
         yield from batches
 
     def map_lazily(
-        self, work: TableWork, names: list[str], keep_columns: bool = False
+        self, work: TableWork, names: list[str], keep_columns: bool, labels: Array | None = None
     ) -> pa.RecordBatchReader:
         import pyarrow as pa
 
         source, batches = self._scan(self.data.schema.names if keep_columns else self.needed)
         kept = [field for field in source if keep_columns and field.name not in names]
+        result_type = result_column("pyarrow", np.zeros(0), labels).type
         schema = pa.schema(
-            [*kept, *(pa.field(name, pa.float64()) for name in names)],
+            [*kept, *(pa.field(name, result_type) for name in names)],
             metadata=source.metadata if keep_columns else None,
         )
 
         def attach(batch: pa.RecordBatch) -> pa.RecordBatch:
-            result = work(Table(batch))
-            numbers = [pa.array(result[name].to_numpy(float), from_pandas=True) for name in names]
+            numbers = [result_column("pyarrow", each, labels) for each in work(Table(batch))]
             columns = [batch[field.name] for field in kept]
             return pa.RecordBatch.from_arrays([*columns, *numbers], schema=schema)
 

@@ -16,6 +16,7 @@ from regress.numerals import format_number
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _LARGEST_EXACT_INTEGER = 2.0**53
+_STORED_AS = {"integer": "integer", "floating": "number", "boolean": "logical"}
 
 # Only "text" is checked for being numbers in disguise, because the user declared the others.
 # "character" is text that a formula asked for, as with paste().
@@ -74,15 +75,19 @@ class Factor:
     kind: FactorKind
     order: LevelOrder = "given"
     contrast: Any = None  # A formula may choose a `Contrast`, which this layer only carries along.
+    stored_as: str = "text"  # Or "integer", "number" or "logical": what the levels were made from.
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Array | slice) -> "Factor":
-        return Factor(self.codes[rows], self.levels, self.kind, self.order, self.contrast)
+        return self._with_codes(self.codes[rows])
 
     def copy(self) -> "Factor":
-        return Factor(self.codes.copy(), self.levels, self.kind, self.order, self.contrast)
+        return self._with_codes(self.codes.copy())
+
+    def _with_codes(self, codes: Array) -> "Factor":
+        return Factor(codes, self.levels, self.kind, self.order, self.contrast, self.stored_as)
 
     def per_row(
         self, per_level: Sequence[object] | Array, missing: object, dtype: DTypeLike
@@ -149,6 +154,8 @@ def factor_of(
     """A factor whose levels are the labels of `values`; values with equal labels merge."""
     names = tuple([value if type(value) is str else label_of(value) for value in values])
     factor = Factor(codes.astype(code_type(len(names)), copy=False), names, kind, order)
+    if len(values) and type(values[0]) is not str:
+        factor.stored_as = _STORED_AS.get(pd.api.types.infer_dtype(values), "text")
     if len(set(names)) < len(names):
         return replace(factor.with_levels_first(()), order=order)
     return factor

@@ -9,9 +9,12 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from regress.arrays import Array
 from regress.data import blas
+from regress.data.export import result_column
 from regress.data.passes import Result
 from regress.data.stream import ChunkWork, Stream, TableWork, reading
 from regress.data.table import Table
@@ -60,19 +63,19 @@ class DaskStream(Stream):
         return _compute(_task(work)(number, on_worker)), on_worker
 
     def map_lazily(
-        self, work: TableWork, names: list[str], keep_columns: bool = False
+        self, work: TableWork, names: list[str], keep_columns: bool, labels: Array | None = None
     ) -> dd.DataFrame | dd.Series:
         from dask.dataframe.utils import make_meta
 
         source = self.data if keep_columns else self._needed_columns()
         replaced = [label for label in source.columns if not keep_columns or str(label) in names]
 
-        def attach(part: pd.DataFrame, numbers: pd.DataFrame) -> pd.DataFrame:
+        def attach(part: pd.DataFrame, numbers: Array) -> pd.DataFrame:
             # Arrays go by position, whereas Series would be matched by labels that may repeat.
-            columns = {name: numbers[name].to_numpy(float) for name in names}
+            columns = {n: result_column("dask", each, labels) for n, each in zip(names, numbers)}
             return part.drop(columns=replaced).assign(**columns)
 
-        meta = attach(make_meta(source), pd.DataFrame(columns=names))
+        meta = attach(make_meta(source), np.zeros((len(names), 0)))
         result = source.map_partitions(lambda part: attach(part, work(Table(part))), meta=meta)
         return result if keep_columns or len(names) > 1 else result[names[0]]
 

@@ -23,22 +23,39 @@ def pandas_columns(
     return columns if rows is None else {name: values[rows] for name, values in columns.items()}
 
 
-def with_results(given: UserData, results: Mapping[str, Array]) -> Any:
-    data = given.data
-    if given.library == "polars":
+def result_column(library: str, numbers: Array, labels: Array | None = None) -> Any:
+    """Numbers as a column of this library or, if they are positions among `labels`, those."""
+    if library == "polars":
         import polars as pl
 
-        return data.with_columns(pl.Series(k, v, nan_to_null=True) for k, v in results.items())
-    if given.library == "pyarrow":
+        column = pl.Series(numbers, nan_to_null=True)
+        return column if labels is None else pl.Series(labels.tolist()).gather(column.cast(int))
+    if library == "pyarrow":
         import pyarrow as pa
 
+        array = pa.array(numbers, from_pandas=True)
+        return array if labels is None else pa.array(labels).take(array.cast(pa.int64()))
+    if labels is None:
+        return numbers
+    codes = np.nan_to_num(numbers, nan=-1).astype(np.intp)
+    # Every partition must have the same type, whether or not it has a gap.
+    stored = pd.array(labels) if library == "dask" else labels
+    return pd.api.extensions.take(stored, codes, allow_fill=True)
+
+
+def with_results(given: UserData, results: Mapping[str, Array], labels: Array | None) -> Any:
+    data = given.data
+    columns = {name: result_column(given.library, each, labels) for name, each in results.items()}
+    if given.library == "polars":
+        return data.with_columns(**columns)
+    if given.library == "pyarrow":
         data = data.select([at for at, name in enumerate(given.names) if name not in results])
-        for name, values in results.items():
-            data = data.append_column(name, pa.array(values, from_pandas=True))
+        for name, values in columns.items():
+            data = data.append_column(name, values)
         return data
     if isinstance(data, dict):
         data = pd.DataFrame(pandas_columns(given, list(map(str, data))), index=given.index)
-    return data.assign(**results)
+    return data.assign(**columns)
 
 
 def without_unused_labels(rows: pd.DataFrame) -> pd.DataFrame:

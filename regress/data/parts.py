@@ -46,24 +46,36 @@ def assign_parts(
 ) -> Rows:
     """The rows with a column of parts in these proportions."""
     shares = np.cumsum(sizes, dtype=np.float64) / sum(sizes)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
+    check_seed(seed)
     if groups is not None:
         return _assign_groups(rows, shares, seed if shuffle else None, groups)
     rows, count = rows.numbered()
     ends = np.floor(shares * count + 0.5).astype(np.int64)
-    if not np.diff(ends, prepend=0).all():
-        raise DataError(f"{count:,} rows are too few for {len(sizes)} parts of these sizes.")
-    return rows.with_column(PART, partial(_by_position, ends, seed if shuffle else None))
+    check_part_sizes(np.diff(ends, prepend=0))
+    return rows.with_column(PART, partial(_by_position, ends, [seed] if shuffle else None))
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"seed must be a whole number from 0; got {seed!r}.")
+
+
+def check_part_sizes(sizes: Array) -> None:
+    if not sizes.all():
+        raise DataError(f"{sizes.sum():,} rows are too few for {len(sizes)} parts of these sizes.")
+
+
+def check_fold_count(folds: int, rows: Rows) -> None:
+    if folds < 2:
+        raise ValueError(f"folds must be at least 2; got {folds!r}.")
+    if folds > rows.size_hint():
+        raise DataError(f"{rows.size_hint():,} rows are too few for {folds:,} folds.")
 
 
 def assign_folds(rows: Rows, folds: Any, seed: int, groups: Any = None) -> tuple[Rows, Folds]:
     """The rows with a column of folds."""
     if isinstance(folds, int | np.integer):
-        if folds < 2:
-            raise ValueError(f"folds must be at least 2; got {folds!r}.")
-        if folds > rows.size_hint():
-            raise DataError(f"{rows.size_hint():,} rows are too few for {folds:,} folds.")
+        check_fold_count(int(folds), rows)
         return assign_parts(rows, [1] * int(folds), seed, groups=groups), Folds(int(folds))
     if isinstance(folds, float | None):
         raise ValueError(f"folds must be a whole number or a label for each row; got {folds!r}.")
@@ -89,10 +101,15 @@ def _positions(block: Block) -> Array:
     return np.arange(block.start, block.start + block.size)
 
 
-def _by_position(ends: Array, seed: int | None, block: Block) -> Array:
-    """The part of each row. Without a seed, part k is the rows up to position `ends[k]`."""
-    if seed is None or not block.size:
-        return np.searchsorted(ends, _positions(block), side="right").astype(code_type(len(ends)))
+def _by_position(ends: Array, seeds: list[int] | None, block: Block) -> Array:
+    return parts_at(ends, seeds, block.start, block.size)
+
+
+def parts_at(ends: Array, seeds: list[int] | None, start: int, size: int) -> Array:
+    """The parts of a run of rows. Without seeds, part k is the rows up to position `ends[k]`."""
+    if seeds is None or not size:
+        positions = np.arange(start, start + size)
+        return np.searchsorted(ends, positions, side="right").astype(code_type(len(ends)))
     # Shuffling all the rows would need memory for them all. Instead the rows are cut into runs,
     # and run r gets every `runs`-th entry of the unshuffled parts, starting from entry r. Each run
     # is then shuffled by itself, so the parts keep their exact sizes.
@@ -100,14 +117,14 @@ def _by_position(ends: Array, seed: int | None, block: Block) -> Array:
     runs = -(-count // _RUN)
     shortest, longer = divmod(count, runs)
     starts = np.arange(runs + 1) * shortest + np.minimum(np.arange(runs + 1), longer)
-    first, last = np.searchsorted(starts, [block.start, block.start + block.size - 1], "right") - 1
+    first, last = np.searchsorted(starts, [start, start + size - 1], "right") - 1
     shuffled = []
     for run in range(first, last + 1):
         sizes = np.diff(-(-(ends - run) // runs), prepend=0)
         parts = np.repeat(np.arange(len(ends)), sizes)
-        shuffled.append(np.random.default_rng([seed, run]).permutation(parts))
-    skipped = block.start - starts[first]
-    return np.concatenate(shuffled)[skipped : skipped + block.size].astype(code_type(len(ends)))
+        shuffled.append(np.random.default_rng([*seeds, run]).permutation(parts))
+    skipped = start - starts[first]
+    return np.concatenate(shuffled)[skipped : skipped + size].astype(code_type(len(ends)))
 
 
 def _assign_groups(rows: Rows, shares: Array, seed: int | None, groups: Any) -> Rows:
@@ -130,6 +147,10 @@ def ends_of_parts(sizes: Array, shares: Array) -> Array:
     least = np.arange(1, len(shares) + 1)
     spare = len(sizes) - len(shares)
     return np.asarray(np.clip(np.maximum.accumulate(ends - least), 0, spare) + least)
+
+
+def count_groups(rows: Rows, groups: Any) -> int:
+    return len(_find_groups("groups", rows, groups)[2].keys)
 
 
 def _find_groups(argument: str, rows: Rows, given: Any) -> tuple[Rows, str, GroupSums]:

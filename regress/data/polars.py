@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from regress.arrays import Array
+from regress.data.export import result_column
 from regress.data.stream import CHUNK_ROWS, Stream, TableWork, reading
 from regress.data.table import Table
 
@@ -37,7 +41,7 @@ class PolarsStream(Stream):
             yield from selected.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=True)
 
     def map_lazily(
-        self, work: TableWork, names: list[str], keep_columns: bool = False
+        self, work: TableWork, names: list[str], keep_columns: bool, labels: Array | None = None
     ) -> pl.LazyFrame:
         import polars as pl
 
@@ -46,15 +50,15 @@ class PolarsStream(Stream):
         kept = {name: dtype for name, dtype in types.items() if name not in names}
 
         def attach(chunk: pl.DataFrame) -> pl.DataFrame:
-            result = work(Table(chunk))
-            numbers = [pl.Series(n, result[n].to_numpy(float), nan_to_null=True) for n in names]
+            results = zip(names, work(Table(chunk)))
+            numbers = [result_column("polars", each, labels).alias(name) for name, each in results]
             return pl.DataFrame([*map(chunk.get_column, kept), *numbers])
 
         # A later filter or selection must not run first: it may name the new columns, or leave
         # out those that `work` reads.
         return source.map_batches(
             attach,
-            schema=kept | dict.fromkeys(names, pl.Float64),
+            schema=kept | dict.fromkeys(names, result_column("polars", np.zeros(0), labels).dtype),
             predicate_pushdown=False,
             projection_pushdown=False,
             streamable=True,

@@ -7,7 +7,7 @@ columns are hashed instead, and a later change is refused.
 """
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,11 @@ class Snapshot(UserData):
         if name not in self._copies:
             self._copies[name] = super().read(name).copy()
         return self._copies[name]
+
+    def read_floats(self, names: Sequence[str]) -> dict[str, Column]:
+        found = super().read_floats([name for name in names if name not in self._copies])
+        self._copies |= found
+        return found
 
     def claim_unhashed(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         """The columns that the caller must now give to `hash_rows`, one block after another.

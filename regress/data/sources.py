@@ -84,6 +84,10 @@ def attached(argument: str, given: Any, rows: Rows) -> tuple[Rows, str]:
     """Rows that also hold `given`, which is a column's name or an array, and its name in blocks."""
     if isinstance(given, str):
         return rows.select([*rows.selected, given]), given
-    column, name = aligned(argument, given, rows), f"\0{argument}"
+    column, name = aligned(argument, given, rows), name_in_blocks(argument, given)
     assert isinstance(rows, Table)
     return rows.with_values(name, column), name
+
+
+def name_in_blocks(argument: str, given: Any) -> str:
+    return given if isinstance(given, str) else f"\0{argument}"

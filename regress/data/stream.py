@@ -13,7 +13,6 @@ from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import SAMPLE_ROWS, Block, Rows, block_rows, vector_width
@@ -29,7 +28,7 @@ CHUNK_ROWS = 2**17
 Chunk = object  # This is a frame of the source's own library.
 Stage = Callable[[int, Block], Block]  # It takes the number of a chunk, and its rows so far.
 ChunkWork = Callable[[int, Chunk], Result]
-TableWork = Callable[[Table], pd.DataFrame]
+TableWork = Callable[[Table], Array]  # It gives a row of numbers for each new column.
 
 
 class _Reading(NamedTuple):
@@ -69,12 +68,14 @@ class Stream(Rows):
         return work(number, chunk), chunk
 
     @abstractmethod
-    def map_lazily(self, work: TableWork, names: list[str], keep_columns: bool = False) -> Any:
+    def map_lazily(
+        self, work: TableWork, names: list[str], keep_columns: bool, labels: Array | None = None
+    ) -> Any:
         """A lazy frame of this stream's own kind, with `work`'s numbers for each chunk.
 
         With `keep_columns`, they follow all the source's columns and replace any of their names.
         A query need not give its rows in the same order twice, so this is the only safe way to
-        put the numbers beside their rows.
+        put the numbers beside their rows. Given `labels`, the numbers are positions among those.
         """
 
     @property

@@ -69,6 +69,9 @@ class Table(Rows):
     def select(self, names: Iterable[str]) -> Self:
         columns = {name: self.columns.get(name) for name in names if name not in self.added}
         unread = [name for name, column in columns.items() if column is None]
+        if floats := self.given.read_floats(unread):
+            columns.update(floats)
+            unread = [name for name in unread if name not in floats]
         # Coding text is slow, but Arrow and polars let other threads run while they do it.
         if not self.given.is_small and sum(map(self.given.holds_text, unread)) > 1:
             columns.update(zip(unread, map_in_threads(self.given.read, unread)))
@@ -156,9 +159,9 @@ class Table(Rows):
             table = table.with_values(WEIGHTS, record["weights"])
         return table._with(kept=record["used"]) if "used" in record else table
 
-    def with_results(self, results: Mapping[str, Array]) -> Any:
+    def with_results(self, results: Mapping[str, Array], labels: Array | None = None) -> Any:
         """The user's own kind of frame with these columns added; a dict gives a pandas frame."""
-        return export.with_results(self.given, results)
+        return export.with_results(self.given, results, labels)
 
     def to_pandas(self, names: Sequence[str], more: Mapping[str, Array] = {}) -> pd.DataFrame:
         """These columns as the user stored them, followed by the columns in `more`."""

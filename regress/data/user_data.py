@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from regress.data import extensions
@@ -13,6 +14,7 @@ from regress.data.intake import as_float64, labels_of, library_of, read_column
 from regress.errors import DataError, did_you_mean, first_few, import_extra
 
 SMALL_ROWS = 16_384
+_MANY_COLUMNS = 30
 
 
 class UserData:
@@ -70,6 +72,25 @@ class UserData:
         """A small column becomes float64 at once. A large one does so a block at a time."""
         column = read_column(name, self.stored(name))
         return as_float64(column) if self.is_small else column
+
+    def read_floats(self, names: Sequence[str]) -> dict[str, Column]:
+        """Copies of those of these columns that a small, wide pandas frame holds as float64.
+
+        pandas takes longer to hand over a column than a fit takes to use a short one.
+        """
+        is_wide = self.is_small and len(names) > _MANY_COLUMNS
+        if not (is_wide and isinstance(self.data, pd.DataFrame)) or len(self._labels) < len(
+            self.names
+        ):
+            return {}
+        wanted, is_float = set(names), (self.data.dtypes == np.float64).tolist()
+        places = [
+            at
+            for at, name in enumerate(self.names[: len(is_float)])
+            if is_float[at] and name in wanted
+        ]
+        columns = np.array(self.data.iloc[:, places].to_numpy().T, order="C")
+        return dict(zip([self.names[at] for at in places], columns))
 
     def holds_text(self, name: str) -> bool:
         values = self.stored(name)

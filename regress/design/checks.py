@@ -106,6 +106,7 @@ def _check_text(label: str, names: list[str], rows: int) -> None:
     numeric = [name for name in sample if any(pattern.fullmatch(name) for pattern in patterns)]
     if 2 * len(numeric) > len(sample) and (is_many or not all(map(_PLAIN_WHOLE.fullmatch, sample))):
         others = [name for name in names if not _NUMBER_OR_DATE.fullmatch(name.strip()[:60])]
+        others.sort(key=lambda name: name == "NA")  # That is most likely a gap that was filled.
         odd = f", and also {first_few(others, 3)}" if 0 < len(others) <= len(names) // 2 else ""
         raise DataError(
             f"{label} is text, but looks like numbers or dates: {first_few(numeric, 4)}{odd}. "

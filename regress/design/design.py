@@ -92,7 +92,8 @@ class Design:
             raise DataError(
                 f"the response {label} must be numeric, but holds {first_few(oddest_first, 4)}. "
                 "Convert it to numbers (see the decimal=, thousands= and na_values= options of "
-                "pd.read_csv), or use glm() for two classes."
+                "pd.read_csv), or model its classes: with glm() for two, multinom() for more, or "
+                'family="binomial" or "multinomial" in a penalised model or a comparison.'
             )
         return numbers(value)
 

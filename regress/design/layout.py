@@ -82,6 +82,8 @@ class Layout:
         Sums by code take a cell for each combination of levels, so a factor is left out if it would
         make the cells far outnumber the columns, as crossing several small factors does.
         """
+        if len(self.spans[term]) <= _MOST_DENSE_COLUMNS:
+            return ()
         chosen, cells, columns = [], 1, 1
         for size, use in sorted(zip(self.sizes(term), term), reverse=True):
             if use in self.codings:

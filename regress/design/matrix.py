@@ -94,7 +94,7 @@ class Matrix(NamedTuple):
     def transposed_times(self, columns: Array) -> Array:
         """`X.T @ columns.T`."""
         product = np.empty((self.width, len(columns)))
-        product[self.dense_at] = np.dot(self.stacked(), columns.T)
+        product[self.dense_at] = np.dot(columns, self.stacked().T).T
         for coded in self.coded:
             product[coded.at] = coded.coding.T @ coded.sums(columns).T
         return product

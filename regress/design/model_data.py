@@ -35,6 +35,7 @@ class ModelData:
     rows: Rows | None  # After the subset, and with the weights. A loaded fit has none.
     classes: LevelCounts | None = None  # The levels of the response, if it is a factor.
     folds: Folds = NO_FOLDS  # Those that the rows have been assigned to.
+    groups: str | None = None  # The column, in blocks, of the groups that a comparison keeps whole.
     # The result of the estimator's first pass, if `prepare` ran that while counting the rows.
     finished: Mapping[FirstPass, Any] = field(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """`offset=`, which becomes an `offset()` term so that nothing else needs to know of it."""
 
+from collections.abc import Container
 from typing import Any
 
 from regress.data.block import OFFSET
@@ -16,8 +17,12 @@ def offset_term(offset: Any, data: Any) -> tuple[str, Any]:
         return "", data
     rows = open_rows(data)
     if isinstance(offset, str):
-        term = quote_name(offset) if offset in rows.names else parse_expression(offset).text
-        return f" + offset({term})", rows.data
+        return term_for(offset, rows.names), rows.data
     values = numbers(aligned("offset", offset, rows))
     assert isinstance(rows, Table)
     return f" + offset({OFFSET})", rows.with_results({OFFSET: values})
+
+
+def term_for(offset: str, columns: Container[str]) -> str:
+    term = quote_name(offset) if offset in columns else parse_expression(offset).text
+    return f" + offset({term})"

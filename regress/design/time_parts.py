@@ -9,8 +9,9 @@ import numpy as np
 from regress.arrays import Array
 from regress.data.block import PART, Block, Rows
 from regress.data.columns import Days, as_factor, code_type, in_zone
-from regress.data.parts import Folds, assign_folds, ends_of_parts
+from regress.data.parts import Folds, assign_folds, check_fold_count, ends_of_parts
 from regress.data.passes import ask
+from regress.data.strata import Strata, assign_strata
 from regress.errors import DataError, first_few
 from regress.transforms.timing import Timing, read_times
 
@@ -59,17 +60,20 @@ def choose_folds(
     seed: int,
     groups: Any,
     timing: Timing | None,
+    strata: Strata | None = None,
     may_be_fewer: bool = False,
 ) -> tuple[Rows, Folds, list[str]]:
     """The rows with a column of folds and, if those go forward in time, the span of each part.
 
     Given a time, a count of folds is scikit-learn's `TimeSeriesSplit` on the distinct times.
     """
+    if strata is not None:
+        check_fold_count(folds, rows)
+        return assign_strata(rows, [1] * folds, seed, strata), Folds(int(folds)), []
     if timing is None or not isinstance(folds, int | np.integer):
         return *assign_folds(rows, folds, seed, groups), []
     refuse_groups(groups)
-    if folds < 2:
-        raise ValueError(f"folds must be at least 2; got {folds!r}.")
+    check_fold_count(min(int(folds), 2), rows)
     times = Times.of(timing.time, rows)
     count = len(times.distinct)
     folds = max(min(folds, count - 1), 2) if may_be_fewer else folds

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from regress.arrays import Array
@@ -46,6 +47,14 @@ class Estimates(NamedTuple):
         else:
             tails = scipy.special.stdtr(self.df, -abs(statistics))
         return np.array([self.coef, errors, statistics, 2 * tails]).T
+
+    def statistics(self) -> dict[str, Array]:
+        """The tests under broom's headings."""
+        return dict(zip(["std.error", "statistic", "p.value"], self.tests().T[1:]))
+
+    def table_of_bounds(self, bounds: Array, level: float) -> pd.DataFrame:
+        headings = [f"{50 * share:.10g} %" for share in (1 - level, 1 + level)]
+        return pd.DataFrame(bounds.T, index=list(self.names), columns=headings)
 
     def intervals(self, level: float) -> Array:
         """A row of lower bounds and a row of upper bounds."""

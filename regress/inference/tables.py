@@ -60,6 +60,11 @@ class AnalysisOfDeviance(TermTests):
     aic: float
     estimates_dispersion: bool
     is_gaussian: bool
+    loglik: float | None  # Given if each fit has its own theta, so that deviances do not compare.
+
+    @property
+    def misfit(self) -> float:
+        return self.deviance if self.loglik is None else -2 * self.loglik
 
     def sequential(self) -> pd.DataFrame:
         stops = [self.design.layout.spans[term].stop for term in self.terms]
@@ -92,6 +97,13 @@ class AnalysisOfDeviance(TermTests):
     def nested(self, residual_df: Array, deviances: Array) -> pd.DataFrame:
         df, lost = _falls(residual_df), _falls(deviances)
         columns = {"Resid. Df": residual_df, "Resid. Dev": deviances, "Df": df, "Deviance": lost}
+        if self.loglik is not None:
+            columns = {
+                "Resid. Df": residual_df,
+                "2 x log-lik.": -deviances,
+                "Df": df,
+                "LR stat.": lost,
+            }
         return pd.DataFrame(columns | self._tests(lost, df), index=range(1, len(df) + 1))
 
     def _tests(self, lost: Array, df: Array) -> dict[str, Array]:

@@ -73,6 +73,11 @@ class TermTests(ABC):
         names = ["<none>", *map(term_label, loose)]
         return TermLosses(names, deviances - self.deviance, self.solution.rank - ranks)
 
+    @property
+    def misfit(self) -> float:
+        """What nested fits are compared by."""
+        return self.deviance
+
     def type_2_losses(self) -> TermLosses:
         """Each term is dropped from the model that lacks the terms which contain it."""
         pairs = {

@@ -105,7 +105,7 @@ def _nested(fits: Sequence[Fit], tests: Sequence[TermTests]) -> pd.DataFrame:
             )
     residual_df = np.array([test.solution.df_residual for test in tests])
     largest = tests[int(residual_df.argmin())]
-    return largest.nested(residual_df, np.array([test.deviance for test in tests]))
+    return largest.nested(residual_df, np.array([test.misfit for test in tests]))
 
 
 def _have_same_totals(first: Fit, other: Fit, mine: TermTests, theirs: TermTests) -> bool:

@@ -11,7 +11,7 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
-from regress.errors import checks_keywords, first_few, warn
+from regress.errors import check_choice, checks_keywords, first_few, warn
 from regress.inference.covariance import Sandwich
 from regress.inference.estimates import Estimates, critical_value
 from regress.inference.influence import Influence, WorkingRows, measure_influence
@@ -97,7 +97,7 @@ class ClassicalFit(Fit, ABC):
         >>> round(fit.aic)
         43394
         """
-        return -2 * self.loglik + 2 * (self.rank + self._estimates_dispersion)
+        return -2 * self.loglik + 2 * self._parameters
 
     @property
     def bic(self) -> float:
@@ -108,7 +108,7 @@ class ClassicalFit(Fit, ABC):
         >>> round(fit.bic)
         43422
         """
-        return -2 * self.loglik + math.log(self.nobs) * (self.rank + self._estimates_dispersion)
+        return -2 * self.loglik + math.log(self.nobs) * self._parameters
 
     @checks_keywords
     def vcov(self, type: str | None = None, cluster: Any = None) -> pd.DataFrame:
@@ -137,7 +137,12 @@ class ClassicalFit(Fit, ABC):
 
     @checks_keywords
     def confint(
-        self, level: float = 0.95, vcov: str | None = None, cluster: Any = None
+        self,
+        level: float = 0.95,
+        vcov: str | None = None,
+        cluster: Any = None,
+        *,
+        method: str | None = None,
     ) -> pd.DataFrame:
         """Find confidence intervals. As in R, a `glm`'s classical ones profile the likelihood.
 
@@ -147,6 +152,8 @@ class ClassicalFit(Fit, ABC):
             The coverage.
         vcov, cluster : optional
             A robust covariance, as for `vcov()`.
+        method : "wald", optional
+            The estimate plus or minus a multiple of its standard error, even for a `glm`.
 
         Returns
         -------
@@ -159,12 +166,11 @@ class ClassicalFit(Fit, ABC):
         {'2.5 %': 105.8, '97.5 %': 116.6}
         """
         check_level(level)
-        if vcov is None and cluster is None:
-            bounds = self._classical_intervals(level)
-        else:
-            bounds = self._estimates(vcov, cluster).intervals(level)
-        headings = [f"{50 * share:.10g} %" for share in (1 - level, 1 + level)]
-        return pd.DataFrame(bounds.T, index=self._names.view(), columns=headings)
+        check_choice("method", method, (None, "wald"))
+        estimates = self._estimates(vcov, cluster)
+        is_wald = method or estimates.description
+        bounds = estimates.intervals(level) if is_wald else self._classical_intervals(level)
+        return estimates.table_of_bounds(bounds, level)
 
     def influence(self) -> pd.DataFrame:
         """Measure how much each row sways the fit. As in R, rows of zero weight are left out.
@@ -270,6 +276,10 @@ class ClassicalFit(Fit, ABC):
         return Estimates(names, coef, robust.root, robust.scale, df, robust.description)
 
     @property
+    def _parameters(self) -> int:
+        return self.rank + self._estimates_dispersion
+
+    @property
     def _df(self) -> float:
         return self.df_residual if self._estimates_dispersion else math.inf
 
@@ -345,7 +355,7 @@ class ClassicalFit(Fit, ABC):
         return super()._row_statistics() | more
 
     def _coefficient_statistics(self) -> dict[str, Array]:
-        return dict(zip(["std.error", "statistic", "p.value"], self._estimates().tests().T[1:]))
+        return self._estimates().statistics()
 
     def _model_statistics(self) -> dict[str, float]:
         criteria = {"logLik": self.loglik, "AIC": self.aic, "BIC": self.bic}

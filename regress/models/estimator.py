@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 import numpy as np
 
 from regress.design.model_data import FirstPass, ModelData
+from regress.design.options import Options
 from regress.formula.terms import Formula
 from regress.models.prediction import Predictor
 
@@ -84,12 +85,21 @@ class Estimator(ABC, Generic[FitType]):
     def default_metric(self) -> str:
         return "rmse"
 
+    @property
+    def is_multiclass(self) -> bool:
+        """Whether its fits give a probability for each class, and not one number for a row."""
+        return False
+
     def settings(self) -> dict[str, Any]:
         return dict(vars(self))
 
     def arguments(self) -> list[str]:
         """The settings that a printed call shows."""
         return [f"{name} = {value!r}" for name, value in self.settings().items()]
+
+    def call(self, formula: str, options: Options) -> str:
+        listed = ", ".join([formula, *self.arguments(), *options.arguments()])
+        return f"{self.name}(formula = {listed})"
 
     def label(self, formula: str) -> str:
         """The name of a model in a comparison, if the user gives it none."""

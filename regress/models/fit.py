@@ -7,7 +7,7 @@ subclass overrides them where its model differs from a plain linear predictor.
 import os
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,9 @@ import pandas as pd
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.block import Rows
+from regress.data.export import result_column
 from regress.data.sources import open_rows, snapshot_of
+from regress.data.table import Table
 from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
@@ -23,7 +25,7 @@ from regress.design.offsets import offset_term
 from regress.design.options import Options
 from regress.design.prepare import prepare
 from regress.errors import NotApplicableError, checks_keywords
-from regress.formula.parser import formula_text
+from regress.formula.parser import formula_text, parse_formula
 from regress.formula.terms import Formula, read_formula, update_with_history
 from regress.inference.terms import TermTests
 from regress.linalg.aliasing import Aliasing
@@ -31,14 +33,17 @@ from regress.models import curves, files, saving
 from regress.models.estimator import Estimator
 from regress.models.prediction import (
     FOR_SCORING,
+    WITH_BOUNDS,
     Predictions,
     PredictOptions,
     Predictor,
+    Results,
     encode_rows,
     in_original_units,
     predict_rows,
     predict_table,
 )
+from regress.models.template import Template
 from regress.report.summaries import CoefficientSummary, FitPrintout, Omissions, Summary
 from regress.report.text import Printout
 from regress.transforms.variables import ModelFrame
@@ -51,14 +56,21 @@ AnyFit = TypeVar("AnyFit", bound="Fit")
 
 _NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma", "r_squared"}
 _NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
-_NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path"}
+_NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path", "rmse", "theta"}
+_NAMES_OF_SOME_FITS |= {"confusion", "plot_roc", "pearson_residuals"}
 _FUNCTIONS_OF_FITS = {"anova", "drop1", "vif", "step"}
 
 
 def fit_model(
     estimator: Estimator[AnyFit], formula: Any, data: Any, options: Options, offset: Any = None
 ) -> AnyFit:
-    """What the public function of every model does."""
+    """What the public function of every model does. Without data, that is to make a template."""
+    if data is None:
+        if not isinstance(offset, str | None):
+            raise TypeError("without data, offset takes a column's name or an expression.")
+        parse_formula(text := formula_text(formula))
+        # The annotations promise a fit, since that is what nearly every caller wants to be offered.
+        return cast(AnyFit, Template(text, estimator, options, offset))
     term, data = offset_term(offset, data)
     options = replace(options, offset=term) if term else options
     rows = snapshot_of(data)
@@ -95,6 +107,8 @@ def fit_quietly(
 
 
 def require_fit(value: AnyFit, purpose: str) -> AnyFit:
+    if isinstance(value, Template):
+        raise value._needs_fit(purpose)
     if not isinstance(value, Fit):
         raise TypeError(f"{purpose} takes a fit, such as lm() returns, not {type(value).__name__}.")
     return value
@@ -179,6 +193,7 @@ class Fit:
         new_levels: str = "error",
         aliased: str = "missing",
         type: str = "response",
+        threshold: float | None = None,
     ) -> Any:
         """Predict each row of a table.
 
@@ -195,15 +210,19 @@ class Fit:
             What a level unseen in training gives.
         aliased : {"missing", "minimum_norm", "zero"}
             What a row gives that a collinear fit cannot determine. R's number is "zero".
-        type : {"response", "link", "original"}
+        type : {"response", "link", "original", "class"}
             "link" gives a `glm`'s linear predictor. "original" undoes a logarithm or a square root
-            of the response, which for `log(y)` gives a median rather than a mean.
+            of the response, which for `log(y)` gives a median rather than a mean. "class" gives the
+            likeliest class, under the response's own labels.
+        threshold : float, optional
+            With two classes, the second is predicted if its probability is above this, and not 0.5.
 
         Returns
         -------
         Series or DataFrame
             Under the data's index, with NaN for a row that has a missing value. With an interval,
-            the columns are `fit`, `lwr` and `upr`. Lazy data gives a lazy result.
+            the columns are `fit`, `lwr` and `upr`. A multinomial fit has a column for each class.
+            Lazy data gives a lazy result.
 
         Examples
         --------
@@ -211,7 +230,7 @@ class Fit:
                 fit      lwr       upr
         0  228339.0  93595.0  363083.0
         """
-        options = PredictOptions(interval, level, new_levels, aliased, type)
+        options = PredictOptions(interval, level, new_levels, aliased, type, threshold)
         return self._predict_rows(data, options, keep_columns=False)
 
     @checks_keywords
@@ -224,6 +243,7 @@ class Fit:
         new_levels: str = "error",
         aliased: str = "missing",
         type: str = "response",
+        threshold: float | None = None,
     ) -> Any:
         """Put the predictions beside the rows that they are for.
 
@@ -231,7 +251,7 @@ class Fit:
         ----------
         data : table, optional
             The rows to predict. By default, the formula's columns on the rows used.
-        interval, level, new_levels, aliased, type
+        interval, level, new_levels, aliased, type, threshold
             As for `predict`.
 
         Returns
@@ -247,14 +267,14 @@ class Fit:
         >>> list(fit.augment())[3:]
         ['.fitted', '.resid', '.hat', '.cooksd', '.std.resid']
         """
-        options = PredictOptions(interval, level, new_levels, aliased, type)
+        options = PredictOptions(interval, level, new_levels, aliased, type, threshold)
         if data is not None:
             return self._predict_rows(data, options, keep_columns=True)
         table, added = self._data.complete_table("augment()"), self._row_statistics()
         if interval or type != "response":
-            self._check_interval(options)
-            values = predict_table(self._design, partial(self._predict, options), options, table)
-            added |= dict(zip([".fitted", ".lower", ".upper"], values))
+            results = self._results(options)
+            for name, values in zip(results.beside_data, self._predict_table(options, table)):
+                added[name] = result_column("pandas", values, results.labels)
         return table.to_pandas(self._design.variables.columns(), added)
 
     @checks_keywords
@@ -402,6 +422,8 @@ class Fit:
         --------
         >>> figure = fit.plot_fit("livingArea", by="heating", bins=200)
         """
+        if self._estimator.is_multiclass:
+            raise NotApplicableError("a multinomial fit has no one curve. Draw those of augment().")
         interval = "confidence" if "confidence" in self._intervals else None
         predict = partial(self._predict, PredictOptions(interval, new_levels="missing"))
         return curves.plot_fit(self._data, predict, self._observe, x, by, bins, ax)
@@ -418,11 +440,12 @@ class Fit:
             undetermined = aliasing.undetermined(matrix)[None]
             if options.aliased == "minimum_norm":
                 coefficients = aliasing.minimum_norm(coefficients)
-        values = self._design.linear_predictor(frame, matrix, coefficients)[None]
+        values = np.atleast_2d(self._design.linear_predictor(frame, matrix, coefficients))
         if options.interval:
             values = values + np.array([[0], [-1], [1]]) * self._margin(options, matrix)
         if options.type != "link":
             values = self._mean(values)
+        if options.interval:
             values[1:].sort(axis=0)  # A falling link swaps the ends of an interval.
         if options.type == "original":
             values = in_original_units(self._design, values)
@@ -453,10 +476,19 @@ class Fit:
         return self._design.predictors.open(open_rows(data))
 
     def _predict_rows(self, data: Any, options: PredictOptions, keep_columns: bool) -> Any:
+        results, rows = self._results(options), self._rows_to_predict(data, "predict()")
+        compute = partial(self._detached._predict_table, options)
+        return predict_rows(self._design, compute, results, rows, keep_columns)
+
+    def _predict_table(self, options: PredictOptions, table: Table) -> Array:
+        return predict_table(self._design, partial(self._predict, options), options, table)
+
+    def _results(self, options: PredictOptions) -> Results:
+        """The columns that these options give, if this fit can take them."""
+        if options.type == "class":
+            raise self._not_applicable('type="class"')
         self._check_interval(options)
-        rows = self._rows_to_predict(data, "predict()")
-        predict = partial(self._detached._predict, options)
-        return predict_rows(self._design, predict, options, rows, keep_columns)
+        return WITH_BOUNDS if options.interval else Results()
 
     def _predictor(self, member: int) -> Predictor:
         fit = self._detached
@@ -478,9 +510,7 @@ class Fit:
 
     @property
     def _call(self) -> str:
-        arguments = [*self._estimator.arguments(), *self._data.options.arguments()]
-        listed = ", ".join([self._design.formula.text, *arguments])
-        return f"{self._estimator.name}(formula = {listed})"
+        return self._estimator.call(self._design.formula.text, self._data.options)
 
     @cached_property
     def _fitted_and_residuals(self) -> tuple["pd.Index[Any]", Array]:

@@ -35,7 +35,7 @@ from regress.transforms.variables import ModelFrame
 @checks_keywords
 def lm(
     formula: Any,
-    data: Any,
+    data: Any = None,
     *,
     weights: Any = None,
     subset: Any = None,
@@ -56,10 +56,11 @@ def lm(
         `a * b` all three. `.` is every other column, `- a` takes a term out and `- 1` the
         intercept. Arithmetic goes inside `I()`, as in `I(x^2)`, and functions such as `log`,
         `factor`, `poly` and `ns` are R's. An unusual column name goes in backticks.
-    data : table
+    data : table, optional
         A pandas or polars frame, an Arrow table or a dict of columns; or, beyond memory, a polars
         `LazyFrame`, an Arrow dataset or a Dask frame. Text and categorical columns are factors.
-        By default, rows with a missing value are dropped.
+        By default, rows with a missing value are dropped. Without data, the result is a template
+        for `compare` and `cross_validate`.
     weights : str or array, optional
         A column's name, an expression such as "1 / age", or a value for each row.
     subset : str or array, optional

@@ -1,8 +1,7 @@
 """From a function that predicts one model frame to predictions for any table, lazy or not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import Block, Rows
+from regress.data.export import result_column
 from regress.data.stream import Stream
 from regress.data.table import Table
 from regress.design.design import Design
@@ -28,12 +28,20 @@ class PredictOptions:
     new_levels: str = "error"
     aliased: str = "missing"
     type: str = "response"
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("interval", self.interval, (None, "confidence", "prediction"))
         check_choice("new_levels", self.new_levels, ("error", "average", "missing"))
         check_choice("aliased", self.aliased, ("missing", "minimum_norm", "zero"))
-        check_choice("type", self.type, ("response", "link", "original"))
+        check_choice("type", self.type, ("response", "link", "original", "class"))
+        if self.type == "class" and self.interval:
+            raise ValueError("a class has no interval. Ask for the interval of its probability.")
+        if self.threshold is not None and self.type != "class":
+            raise ValueError('threshold= chooses between two classes, so it needs type="class".')
+        is_share = isinstance(self.threshold, Real) and 0 <= self.threshold <= 1
+        if self.threshold is not None and not is_share:
+            raise ValueError(f"threshold must be from 0 to 1; got {self.threshold!r}.")
         if self.interval:
             check_level(self.level)
 
@@ -51,7 +59,7 @@ def check_level(level: float) -> None:
 class Predictions(NamedTuple):
     """Each array has a column for each row of a model frame."""
 
-    values: Array  # A row of predictions and any bounds or, for several models, a row for each.
+    values: Array  # A row of predictions and any bounds; or a row for each model, or each class.
     unseen: Array | None = None  # Which rows have a level that training never met.
     undetermined: Array | None = None  # For each model, the rows that it cannot determine.
 
@@ -67,6 +75,18 @@ class Predictor(NamedTuple):
     predict: Predict
     # The response on the scale of the predictions, and any weights.
     observe: Callable[[ModelFrame], tuple[Array, Array | None]]
+    classes: Sequence[str] = ()  # Those of a single model, if it predicts their probabilities.
+
+
+class Results(NamedTuple):
+    """What `predict` and `augment` call their columns."""
+
+    alone: Sequence[Hashable] = ("fit",)
+    beside_data: Sequence[str] = (".fitted",)
+    labels: Array | None = None  # If the numbers are positions among these.
+
+
+WITH_BOUNDS = Results(("fit", "lwr", "upr"), (".fitted", ".lower", ".upper"))
 
 
 def in_original_units(design: Design, values: Array) -> Array:
@@ -126,13 +146,11 @@ def lazily(
     names: list[str],
     rows: Stream,
     keep_columns: bool,
+    labels: Array | None = None,
 ) -> Any:
     """A lazy frame of the stream's own kind, with what `compute` gives for each chunk."""
-
-    def on_chunk(chunk: Table) -> pd.DataFrame:
-        return pd.DataFrame(compute(chunk.select(design.predictors.needed)).T, columns=names)
-
-    return rows.map_lazily(on_chunk, names, keep_columns)
+    needed = design.predictors.needed
+    return rows.map_lazily(lambda chunk: compute(chunk.select(needed)), names, keep_columns, labels)
 
 
 def encode_rows(design: Design, new_levels: str, rows: Rows) -> Any:
@@ -156,18 +174,21 @@ def encode_rows(design: Design, new_levels: str, rows: Rows) -> Any:
 
 
 def predict_rows(
-    design: Design, predict: Predict, options: PredictOptions, rows: Rows, keep_columns: bool
+    design: Design,
+    compute: Callable[[Table], Array],
+    results: Results,
+    rows: Rows,
+    keep_columns: bool,
 ) -> Any:
     """The result of `predict` or, if it keeps the data's columns, of `augment`."""
-    names = [".fitted", ".lower", ".upper"] if keep_columns else ["fit", "lwr", "upr"]
-    names = names if options.interval else names[:1]
-    compute = partial(predict_table, design, predict, options)
+    names, labels = results.beside_data if keep_columns else results.alone, results.labels
     if isinstance(rows, Stream):
-        return lazily(design, compute, names, rows, keep_columns)
+        return lazily(design, compute, list(map(str, names)), rows, keep_columns, labels)
     assert isinstance(rows, Table)
     values = compute(rows)
     if keep_columns:
-        return rows.with_results(dict(zip(names, values)))
-    if options.interval:
-        return pd.DataFrame(values.T, index=rows.index, columns=names, copy=False)
-    return pd.Series(values[0], index=rows.index, name="fit", copy=False)
+        return rows.with_results(dict(zip(results.beside_data, values)), labels)
+    if len(names) > 1:
+        return pd.DataFrame(values.T, index=rows.index, columns=list(names), copy=False)
+    column = result_column("pandas", values[0], labels)
+    return pd.Series(column, index=rows.index, name=names[0], copy=False)

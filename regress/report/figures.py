@@ -94,8 +94,9 @@ def draw_path(
     slopes: Array,
     chosen: float,
     curve: Array | None,
+    metric: str,
 ) -> Figure:
-    """Draw the slopes against the penalty, and any cross-validation errors beside them."""
+    """Draw the slopes against the penalty, and any cross-validation errors and their bounds."""
     figure, axes = new_figure(1, 1, (7, 4.5)) if curve is None else new_figure(1, 2, (11, 4.5))
     figure.suptitle(literal(title, 100), fontsize="medium")
     nearest = int(np.argmin(abs(penalties - chosen)))
@@ -103,18 +104,35 @@ def draw_path(
     named, others = ranked[:6], ranked[6:]
     axes[0].plot(penalties, slopes[others].T, color="lightgrey", linewidth=0.8)
     lines = [axes[0].plot(penalties, slopes[at], color=c)[0] for at, c in zip(named, COLOURS)]
-    axes[0].legend(lines, [literal(names[at], 30) for at in named], fontsize="small", framealpha=1)
+    labels = [literal(names[at], 30) for at in named]
+    figure.legend(lines, labels, fontsize="small", frameon=False, loc="outside lower left", ncols=3)
     axes[0].set(title="Coefficient path", ylabel="Coefficient of the standardised column")
     if curve is not None:
-        errors, spread = curve
-        axes[1].plot(penalties, np.sqrt(errors), color=COLOURS[0])
-        bounds = np.sqrt(np.maximum(errors - spread, 0)), np.sqrt(errors + spread)
+        errors, *bounds = curve
+        axes[1].plot(penalties, errors, color=COLOURS[0])
         axes[1].fill_between(penalties, *bounds, color=COLOURS[0], alpha=0.2, linewidth=0)
-        axes[1].set(title="Cross-validation, ± one standard error", ylabel="RMSE")
+        axes[1].set(title="Cross-validation, ± one standard error", ylabel=metric)
     for ax in axes:
         ax.set(xscale="log", xlabel="Penalty (dashed: this fit's)")
         if chosen:
             ax.axvline(chosen, color="black", linestyle="--", linewidth=1)
+    return figure
+
+
+def draw_roc(
+    response: str, curves: dict[str, tuple[Array, Array, float]], ax: Axes | None
+) -> Figure:
+    """For each class: its rates of false and of true positives, and the area under them."""
+    figure, (ax,) = new_figure(1, 1, (7.5, 5), ax)
+    ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
+    lines, labels = [], []
+    for number, (name, (false_alarms, hits, area)) in enumerate(curves.items()):
+        colour, dashes = COLOURS[number % 8], ["-", "--", "-."][number // 8 % 3]
+        lines += ax.plot(false_alarms, hits, dashes, color=colour)
+        labels.append(f"{literal(name, 25)} (AUC {area:.3f})")
+    ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
+    ax.set_title(literal(f"ROC curve of {response}", 50), fontsize="medium")
+    ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))
     return figure
 
 

@@ -150,6 +150,7 @@ class GeneralizedSummary(Summary):
     df_residual: int
     aic: float
     iterations: int
+    theta: tuple[float, float, float] | None  # With its error, and twice the log-likelihood.
 
     def lines(self) -> list[str]:
         deviances = right_aligned(format_numbers([self.null_deviance, self.deviance], 5))
@@ -168,6 +169,21 @@ class GeneralizedSummary(Summary):
             "",
             f"Number of Fisher Scoring iterations: {self.iterations}",
             "",
+            *self._theta_lines(),
+        ]
+
+    def _theta_lines(self) -> list[str]:
+        if self.theta is None:
+            return []
+        theta, error, doubled = self.theta
+        # The error is shown to three digits, and theta to the same place.
+        places = max(2 - math.floor(math.log10(error)), 0) if 0 < error < math.inf else 0
+        return [
+            "",
+            f"              Theta:  {format_as(theta, f'.{places}f')} ",
+            f"          Std. Err.:  {format_as(error, f'.{places}f')} ",
+            "",
+            f" 2 x log-likelihood:  {decimals(round(doubled, 3), max(places, 3))} ",
         ]
 
 

@@ -8,13 +8,18 @@ import numpy as np
 import pandas as pd
 
 from regress.data.table import Table
+from regress.design.offsets import term_for
 from regress.design.options import Options
 from regress.errors import DataError
 from regress.formula.parser import formula_text
 from regress.formula.terms import Formula, read_formula
 from regress.models.estimator import Estimator
 from regress.models.fit import Fit
+from regress.models.glm.estimator import MaximumLikelihood
+from regress.models.glm.families import resolve
 from regress.models.linear import LeastSquares
+from regress.models.multinom.estimator import Multinomial
+from regress.models.template import Template
 
 
 class Candidate(NamedTuple):
@@ -24,34 +29,65 @@ class Candidate(NamedTuple):
     options: Options
 
 
-def read_candidates(models: Any, columns: Sequence[str], options: Options) -> list[Candidate]:
-    """`.` stands for the `columns`. A bare formula gets the `options`."""
-    if isinstance(models, str | Fit) or type(models).__module__.startswith("formulaic."):
+def read_candidates(
+    models: Any, columns: Sequence[str], options: Options, family: str | None
+) -> list[Candidate]:
+    """`.` stands for the `columns`. A bare formula gets the `options` and the `family`."""
+    if isinstance(models, str | Fit | Template) or type(models).__module__.startswith("formulaic."):
         models = [models]
     named = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
-    candidates = []
+    candidates, for_formulas = [], _estimator_of(family)
     for name, model in named:
         if isinstance(model, Fit):
             formula, estimator = model._design.formula, model._estimator
-            text, own = formula.source, _options_of(model, options)
+            label, own = estimator.label(formula.source), _options_of_fit(model, options)
+        elif isinstance(model, Template):
+            estimator, own = model._estimator, _options_of_template(model, options, columns)
+            for_dot = [each for each in columns if each not in estimator.reserved_columns]
+            formula = read_formula(model._formula + own.offset, for_dot)
+            label = estimator.label(model._formula)
         else:
-            text, own = formula_text(model), options
-            formula, estimator = read_formula(text + options.offset, columns), LeastSquares()
-        name = estimator.label(text) if name is None else name
-        candidates.append(Candidate(name, formula, estimator, own))
+            label, estimator, own = formula_text(model), for_formulas, options
+            formula = read_formula(label + options.offset, columns)
+        candidates.append(Candidate(label if name is None else name, formula, estimator, own))
     _check_comparable(candidates)
     return candidates
 
 
-def _options_of(fit: Fit, given: Options) -> Options:
+def _estimator_of(family: str | None) -> Estimator[Fit]:
+    if family is None:
+        return LeastSquares()
+    return Multinomial() if family == "multinomial" else MaximumLikelihood(*resolve(family, None))
+
+
+def _options_of_fit(fit: Fit, given: Options) -> Options:
     fit._data.options.refuse_marks()
     rows = fit._data.rows
     options = fit._data.options.labelled_by(rows.given_index if isinstance(rows, Table) else None)
-    if options.weights is None:
-        return replace(options, weights=given.weights)
-    if given.weights is not None and not _is_same(given.weights, options.weights):
-        raise DataError("a fit has different weights from those given as weights=.")
-    return options
+    return _with_weights_and_time(options, given)
+
+
+def _options_of_template(template: Template, given: Options, columns: Sequence[str]) -> Options:
+    """What a template leaves unsaid, it takes from the comparison."""
+    own = template._options
+    return replace(
+        _with_weights_and_time(own, given),
+        subset=_own_or_given("subset", own.subset, given.subset),
+        env={**given.env, **own.env},
+        missing=given.missing if own.missing == "drop" else own.missing,
+        offset=term_for(template._offset, columns) if template._offset else given.offset,
+    )
+
+
+def _with_weights_and_time(own: Options, given: Options) -> Options:
+    weights = _own_or_given("weights", own.weights, given.weights)
+    return replace(own, weights=weights, timing=own.timing or given.timing)
+
+
+def _own_or_given(name: str, own: Any, given: Any) -> Any:
+    if own is not None and given is not None and not _is_same(given, own):
+        raise DataError(f"a model has different {name} from those given as {name}=.")
+    return given if own is None else own
 
 
 def _check_comparable(candidates: list[Candidate]) -> None:
@@ -62,6 +98,13 @@ def _check_comparable(candidates: list[Candidate]) -> None:
         raise ValueError(
             f"two models are named {max(names, key=names.count)!r}. Pass a dict to name them."
         )
+    if any(each.estimator.is_multiclass for each in candidates):
+        for each in candidates:
+            if each.estimator.default_metric != "log_loss":
+                raise DataError(
+                    f"{each.name!r} predicts a number, and other models predict classes. "
+                    'For formulas, pass family="multinomial".'
+                )
     for option in ("weights", "subset"):
         first, *others = (getattr(candidate.options, option) for candidate in candidates)
         if not (

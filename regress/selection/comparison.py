@@ -162,6 +162,8 @@ def _events(training: Training, dropped: int, held_out: Scored) -> Iterator[str]
         yield "Errors are weighted."
     if held_out.unseen:
         yield f"Unseen levels were averaged in {_rows(held_out.unseen)}."
+    if held_out.of_new_class:
+        yield f"A class that training lacked got probability 0 in {_rows(held_out.of_new_class)}."
     if transformed := [each.name for each, inverse in zip(candidates, inverses) if inverse]:
         yield f"Back-transformed to the scale of {scale}: {first_few(transformed)}."
     counts = zip(candidates, held_out.undetermined.tolist())

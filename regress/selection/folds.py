@@ -5,9 +5,12 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from regress.data.parts import NO_FOLDS, number_rows
 from regress.data.passes import ask
 from regress.data.sources import snapshot_of
+from regress.data.strata import strata_named
 from regress.design.offsets import offset_term
 from regress.design.options import Options
 from regress.design.time_parts import choose_folds
@@ -18,6 +21,7 @@ from regress.selection.comparison import Comparison, conclude
 from regress.selection.own_metrics import MetricFunction, choose_metric
 from regress.selection.scales import common_scale
 from regress.selection.scoring import ALL_ROWS, Scored, Scorer, merge_parts
+from regress.selection.splitting import check_stratify
 from regress.selection.training import Training, check_refits
 
 
@@ -29,6 +33,8 @@ def cross_validate(
     folds: Any = 10,
     seed: int = 0,
     groups: Any = None,
+    stratify: Any = None,
+    family: str | None = None,
     metric: str | MetricFunction | None = None,
     higher_is_better: bool | None = None,
     weights: Any = None,
@@ -43,7 +49,7 @@ def cross_validate(
 
     Parameters
     ----------
-    models, data, metric, higher_is_better, weights, subset, offset, missing, unit, env
+    models, data, family, metric, higher_is_better, weights, subset, offset, missing, unit, env
         As for `compare`.
     folds : int, str or array, default 10
         A count, "loo" for leave-one-out, a column's name, or a label for each row.
@@ -51,6 +57,8 @@ def cross_validate(
         Sets which rows go into each fold.
     groups : str or array, optional
         A column's name or a label for each row. Each group stays in one fold.
+    stratify : str or array, optional
+        A column's name or a class for each row. Each fold gets every class in proportion.
     time : str, optional
         A column of numbers or dates. A count of folds then cuts the distinct times as
         scikit-learn's `TimeSeriesSplit` does, and each fold is predicted from those before it.
@@ -58,8 +66,8 @@ def cross_validate(
     Returns
     -------
     Comparison
-        Validation pools the held-out errors, but averages a function of your own over the folds.
-        SE is the standard error of the folds' scores. Training and `fits` are from all the rows.
+        Validation pools the held-out errors, but averages "auc" or a function of your own over the
+        folds. SE is the standard error of the folds' scores. Training and `fits` use all the rows.
 
     Examples
     --------
@@ -71,11 +79,15 @@ def cross_validate(
     leaves_one_out = fold_column in ("loo", "LOO")
     if leaves_one_out and groups is not None:
         raise ValueError("to leave out one group at a time, pass the groups as folds=.")
+    if stratify is not None:
+        check_stratify(groups, time)
+        if not isinstance(folds, int | np.integer):
+            raise ValueError("stratify= needs folds to be a count.")
     options = Options.of(weights, subset, None, env, missing, time, unit)
     term, data = offset_term(offset, data)
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name != fold_column]
-    candidates = read_candidates(models, columns, replace(options, offset=term))
+    candidates = read_candidates(models, columns, replace(options, offset=term), family)
     common = CommonRows(candidates, rows)
     inverses = common_scale(candidates)[1]
     chosen_metric = choose_metric(metric, higher_is_better, candidates, rows)
@@ -86,12 +98,15 @@ def cross_validate(
         if leaves_one_out:
             rows, scheme = number_rows(rows), NO_FOLDS
         else:
-            rows, scheme, spans = choose_folds(rows, folds, seed, groups, options.timing)
+            rows, strata = (rows, None) if stratify is None else strata_named(stratify, rows)
+            rows, scheme, spans = choose_folds(rows, folds, seed, groups, options.timing, strata)
             check_refits(scheme.parts)
         common.refuse_leak(time if scheme.is_forward else None, fold_column or groups)
         (rows,) = common.of([rows], training=rows)
-        training = Training(candidates, rows, scheme)
-        scorer = Scorer(chosen_metric, inverses, training.predictors())
+        training = Training(candidates, rows, scheme, groups)
+        scorer = Scorer(
+            chosen_metric, inverses, training.predictors(), training.common_classes([rows])
+        )
         if leaves_one_out:
             score = partial(scorer.leave_one_out, *training.without_each_row())
         else:

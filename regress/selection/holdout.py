@@ -37,12 +37,14 @@ def compare(
     train: Any = None,
     validation: Any = None,
     test: Any = None,
+    family: str | None = None,
     metric: str | MetricFunction | None = None,
     higher_is_better: bool | None = None,
     sizes: Sequence[float] = DEFAULT_SIZES,
     seed: int = 0,
     shuffle: bool = True,
     groups: Any = None,
+    stratify: Any = None,
     weights: Any = None,
     subset: Any = None,
     offset: Any = None,
@@ -56,20 +58,23 @@ def compare(
     Parameters
     ----------
     models : list or dict
-        Formulas or fits, perhaps by name. A fit is fitted again with its own settings.
+        Formulas, templates such as `ridge("y ~ .")`, or fits, perhaps by name. A fit is fitted
+        again with its own settings.
     data : table, optional
         The rows to split.
     train, validation, test : table, optional
         Rows that are already split, instead of `data`. The test may be left out.
+    family : str, optional
+        Formulas are fitted by `glm` with this family, or by `multinom` if it is "multinomial".
     metric : str or function, optional
-        "rmse" (the default), "mse", "mae", "r2", "zero_one", "log_loss" (the default if every model
-        is binomial), or a function of the responses and the predictions.
+        "rmse" (the default), "mse", "mae" or "r2". For classes, "log_loss" (their default),
+        "brier", "zero_one" or "auc". Or a function of the responses and the predictions.
     higher_is_better : bool, optional
         The direction of a function. By default it is found by scoring perfect predictions.
-    sizes, seed, shuffle, groups, time
+    sizes, seed, shuffle, groups, stratify, time
         As for `split`. With `time`, a held-out row may use the observed past in its lags.
     weights, subset, offset, missing, unit, env
-        As for `lm`, for the models that are given as formulas.
+        As for `lm`, for the models that are given as formulas or templates.
 
     Returns
     -------
@@ -83,8 +88,11 @@ def compare(
     given = [frame for frame in (train, validation, test) if frame is not None]
     if (data is None and (train is None or validation is None)) or (data is not None and given):
         raise ValueError("give either data, or train and validation (and perhaps test).")
-    if given and (sizes is not DEFAULT_SIZES or seed or not shuffle or groups is not None):
-        raise ValueError("sizes, seed, shuffle and groups are for splitting data; these are split.")
+    is_splitting = seed or not shuffle or groups is not None or stratify is not None
+    if given and (sizes is not DEFAULT_SIZES or is_splitting):
+        raise ValueError(
+            "sizes, seed, shuffle, groups and stratify are for splitting data; these are split."
+        )
     if len(checked_sizes(sizes)) > len(_PARTS):
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
     options = Options.of(weights, subset, None, env, missing, time, unit)
@@ -92,7 +100,9 @@ def compare(
         raise DataError("with separate frames, put the offset in a column and pass its name.")
     term, first = offset_term(offset, (given or [data])[0])
     sources = [snapshot_of(frame) for frame in [first, *given[1:]]]
-    candidates = read_candidates(models, sources[0].names_for_dot, replace(options, offset=term))
+    candidates = read_candidates(
+        models, sources[0].names_for_dot, replace(options, offset=term), family
+    )
     common = CommonRows(candidates, sources[0])
     inverses = common_scale(candidates)[1]
     chosen_metric = choose_metric(metric, higher_is_better, candidates, sources[0])
@@ -102,7 +112,9 @@ def compare(
     with sources[0].using_cores():
         if not given:
             common.refuse_leak(time, groups)
-            in_parts, spans = assign(common.select(sources[0]), sizes, seed, shuffle, groups, time)
+            in_parts, spans = assign(
+                common.select(sources[0]), sizes, seed, shuffle, groups, stratify, time
+            )
             sources = [in_parts]
         else:
             spans = [Times.of(time, rows).span() for rows in sources] if time else []
@@ -118,8 +130,10 @@ def compare(
             raise DataError(
                 "no training row is complete for every model." + advice * bool(common.timing)
             )
-        training = Training(candidates, first_part)
-        scorer = Scorer(chosen_metric, inverses, training.predictors())
+        training = Training(candidates, first_part, groups=groups)
+        scorer = Scorer(
+            chosen_metric, inverses, training.predictors(), training.common_classes(sources)
+        )
         scored: dict[int, Scored] = {}
         width = len(common.columns) + len(candidates)
         for part, rows in enumerate(sources):

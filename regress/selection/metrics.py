@@ -54,7 +54,7 @@ class Metric:
     def summarise(
         self, y: Array, weights: Array | None, predicted: Array, each_row_is_a_fold: bool
     ) -> Losses:
-        """`predicted` has a row for each model."""
+        """`predicted` has a row for each model or, with over two classes, a matrix."""
         weights = np.ones(len(y)) if weights is None else weights
         weight = float(weights.sum())
         mean = float(weights @ y / weight) if weight else 0.0
@@ -93,29 +93,54 @@ def standard_error(by_fold: Array) -> Array:
         return np.asarray(by_fold.std(axis=0, ddof=1) / np.sqrt(len(by_fold)))
 
 
+def _errors(y: Array, predicted: Array) -> Array:
+    if predicted.ndim > 2:
+        raise DataError('over two classes are scored by "log_loss", "brier" or "zero_one".')
+    return np.asarray(predicted - y)
+
+
 def _squared(y: Array, predicted: Array) -> Array:
-    errors = predicted - y
+    errors = _errors(y, predicted)
     return np.asarray(np.square(errors, out=errors))
 
 
 def _absolute(y: Array, predicted: Array) -> Array:
-    return np.asarray(abs(predicted - y))
+    return np.asarray(abs(_errors(y, predicted)))
 
 
 def _zero_one(y: Array, predicted: Array) -> Array:
-    _check_classes(y)
+    if predicted.ndim > 2:
+        return np.asarray(1.0 * (predicted.argmax(axis=1) != y))
+    check_two_classes(y)
     return np.where(predicted > 0.5, 1 - y, y)
 
 
 def _log_loss(y: Array, predicted: Array) -> Array:
-    _check_classes(y)
+    if predicted.ndim > 2:
+        return np.asarray(-np.log(np.maximum(_of_own_class(y, predicted), 2.0**-52)))
+    check_two_classes(y)
     p = np.clip(predicted, 2.0**-52, 1 - 2.0**-52)
     return np.asarray(-y * np.log(p) - (1 - y) * np.log1p(-p))
 
 
-def _check_classes(y: Array) -> None:
+def _brier(y: Array, predicted: Array) -> Array:
+    """As in scikit-learn, two classes count one squared error, and more count one for each."""
+    if predicted.ndim > 2:
+        return np.asarray((predicted**2).sum(axis=1) - 2 * _of_own_class(y, predicted) + 1)
+    check_two_classes(y)
+    return np.asarray(y * (1 - predicted) ** 2 + (1 - y) * predicted**2)
+
+
+def _of_own_class(y: Array, predicted: Array) -> Array:
+    return predicted[:, y.astype(np.intp), np.arange(len(y))]
+
+
+def check_two_classes(y: Array) -> None:
     if ((y < 0) | (y > 1)).any():
-        raise DataError("zero_one and log_loss score two classes, and this response is a number.")
+        raise DataError(
+            "this metric scores classes, and the response is a number. If those numbers are "
+            'classes, pass family="multinomial".'
+        )
 
 
 def _r_squared(mean_loss: Array, losses: Losses) -> Array:
@@ -129,4 +154,5 @@ METRICS = {
     "r2": Metric("R-squared", _squared, _r_squared, higher_is_better=True),
     "zero_one": Metric("0-1 loss", _zero_one),
     "log_loss": Metric("Log loss", _log_loss),
+    "brier": Metric("Brier score", _brier),
 }

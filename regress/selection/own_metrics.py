@@ -1,4 +1,4 @@
-"""A function of the user's as the metric, and the choice between that and a named one."""
+"""Metrics that need all the rows at once, as AUC and the user's own do; and the choice of one."""
 
 import inspect
 import warnings
@@ -11,8 +11,16 @@ from regress.arrays import Array
 from regress.data.block import Rows
 from regress.data.sources import in_memory
 from regress.errors import DataError, check_choice
+from regress.inference.roc import Roc
 from regress.selection.candidates import Candidate
-from regress.selection.metrics import METRICS, Losses, Metric, Validation, standard_error
+from regress.selection.metrics import (
+    METRICS,
+    Losses,
+    Metric,
+    Validation,
+    check_two_classes,
+    standard_error,
+)
 
 MetricFunction = Callable[..., float]
 
@@ -28,14 +36,14 @@ def choose_metric(
         in_memory(rows, "a function as the metric", "Use one of the named metrics.")
         name = getattr(getattr(given, "func", given), "__name__", "<")
         label = "Your metric" if name.startswith("<") else name
-        return OwnMetric(label, np.subtract, higher_is_better=higher_is_better, function=given)
+        return OwnMetric(label, _no_loss, higher_is_better=higher_is_better, function=given)
     if given is None:
         defaults = {candidate.estimator.default_metric for candidate in candidates}
         given = defaults.pop() if len(defaults) == 1 else "rmse"
-    check_choice("metric, if it is not a function,", given, METRICS)
-    if higher_is_better not in (None, METRICS[given].higher_is_better):
+    check_choice("metric, if it is not a function,", given, named := METRICS | {"auc": _AUC})
+    if higher_is_better not in (None, named[given].higher_is_better):
         raise ValueError(f"higher_is_better={higher_is_better} contradicts the metric {given!r}.")
-    return METRICS[given]
+    return named[given]
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,8 @@ class OwnMetric(Metric):
     def across_rows(self, losses: Losses) -> Validation:
         """Rows must be pooled, which is fair only if a row by itself can be scored well or ill."""
         y, weights, predicted = _joined(losses)
+        if predicted.ndim > 2:
+            raise DataError("leave-one-out of over two classes needs one of the named metrics.")
         low, high, weight = (
             y.min(keepdims=True),
             y.max(keepdims=True),
@@ -91,13 +101,14 @@ class OwnMetric(Metric):
         return replace(self, label=label, higher_is_better=is_higher)
 
     def _rises_with_quality(self, training: Losses) -> bool:
-        y, weights, _ = _joined(training)
+        y, weights, predicted = _joined(training)
         y, weights = np.sort(y), None if weights is None else np.ones(len(y))
-        mean, shift = np.full(len(y), y.mean()), np.ptp(y) / 2
-        perfect = self._try(y, weights, y)
+        best = y if predicted.ndim == 2 else 1.0 * (np.arange(predicted.shape[1])[:, None] == y)
+        mean, shift = best.mean(axis=-1, keepdims=True) + np.zeros(len(y)), np.ptp(best) / 2
+        perfect = self._try(y, weights, best)
         if np.isnan(perfect):  # The function may take the logarithm of a probability of zero.
-            perfect = self._try(y, weights, y + (mean - y) / 1e6)
-        poor = [mean, y[::-1] + (mean - y[::-1]) / 10, y + shift, y - shift]
+            perfect = self._try(y, weights, best + (mean - best) / 1e6)
+        poor = [mean, best[..., ::-1] + (mean - best[..., ::-1]) / 10, best + shift, best - shift]
         gains = np.array([perfect - self._try(y, weights, predicted) for predicted in poor])
         rounding = 1e-9 * abs(gains).max(initial=0, where=np.isfinite(gains))
         signs = np.where(abs(gains) > rounding, np.sign(gains), 0)
@@ -112,7 +123,8 @@ class OwnMetric(Metric):
 
     def _call(self, y: Array, weights: Array | None, predicted: Array) -> float:
         options = {} if weights is None else {_weights_argument(self.function): weights}
-        return float(self.function(y.copy(), predicted.copy(), **options))
+        y = y.copy() if predicted.ndim == 1 else y.astype(np.intp)
+        return float(self.function(y, predicted.T.copy(), **options))
 
     def _try(self, y: Array, weights: Array | None, predicted: Array) -> float:
         """The score of made-up predictions, which the function is free to reject."""
@@ -123,11 +135,32 @@ class OwnMetric(Metric):
                 return np.nan
 
 
+class _Auc(OwnMetric):
+    def with_direction(self, training: Losses) -> Metric:
+        return self
+
+
+def _area_under_roc(y: Array, predicted: Array, weights: Array | float = 1.0) -> float:
+    if predicted.ndim > 1:
+        raise DataError(
+            '"auc" is for two classes. For more, use "log_loss", "brier" or "zero_one".'
+        )
+    check_two_classes(y)
+    return Roc.of(predicted, weights * y, weights * (1 - y)).area
+
+
+def _no_loss(y: Array, predicted: Array) -> Array:
+    return np.zeros((0, len(y)))
+
+
+_AUC = _Auc("AUC", _no_loss, higher_is_better=True, function=_area_under_roc)
+
+
 def _joined(losses: Losses) -> tuple[Array, Array | None, Array]:
     """The responses, the weights and each model's predictions."""
     y, weights, predicted = zip(*losses.rows)
     all_weights = None if weights[0] is None else np.concatenate(weights)
-    return np.concatenate(y), all_weights, np.concatenate(predicted, axis=1)
+    return np.concatenate(y), all_weights, np.concatenate(predicted, axis=-1)
 
 
 def _weights_argument(function: MetricFunction) -> str:

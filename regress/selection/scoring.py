@@ -1,6 +1,6 @@
 """One pass that scores every model on the same rows, in the same units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +8,14 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.data.block import PART, Block
+from regress.data.columns import Factor
+from regress.design.classes import Classes
+from regress.design.design import Design
+from regress.errors import DataError
 from regress.models.prediction import Predictor
 from regress.selection.metrics import Losses, Metric
 from regress.transforms.inverses import Inverse
+from regress.transforms.variables import ModelFrame
 
 ALL_ROWS = -1  # The number under which a cross-validation scores the fits to all the rows.
 
@@ -23,6 +28,7 @@ class Scored(NamedTuple):
     unseen: int  # The rows with a level that some model had not met.
     undetermined: Array  # For each model, the rows that its collinear columns cannot determine.
     beyond_range: set[str]
+    of_new_class: int  # The rows of a class that some model had not met.
 
     def merge(self, other: "Scored") -> "Scored":
         return Scored(
@@ -31,6 +37,7 @@ class Scored(NamedTuple):
             self.unseen + other.unseen,
             self.undetermined + other.undetermined,
             self.beyond_range | other.beyond_range,
+            self.of_new_class + other.of_new_class,
         )
 
 
@@ -41,9 +48,12 @@ def merge_parts(left: dict[int, Scored], right: dict[int, Scored]) -> dict[int, 
 class _BlockPredictions:
     """Each model's predictions for a block, beside the responses, as predictors fill them in."""
 
-    def __init__(self, inverses: list[Inverse | None], size: int) -> None:
-        self.inverses = inverses
-        self.values, self.y = np.empty((len(inverses), size)), np.empty(size)
+    def __init__(self, inverses: list[Inverse | None], classes: Classes | None, size: int) -> None:
+        self.inverses, self.classes = inverses, classes
+        # With `classes`, each model has a row for each of them, and y is a position among them.
+        shape = (len(classes.names), size) if classes else (size,)
+        self.values, self.y = np.empty((len(inverses), *shape)), np.empty(size)
+        self.of_new_class = np.zeros(size, bool)
         self.weights: Array | None = None
         self.unseen = np.zeros(size, bool)
         self.undetermined = np.zeros((len(inverses), size), bool)
@@ -51,11 +61,14 @@ class _BlockPredictions:
 
     def fill(self, predictors: list[Predictor], block: Block, start: int = 0) -> None:
         rows = slice(start, start + block.size)
-        for members, design, predict, observe in predictors:
+        for members, design, predict, observe, own_classes in predictors:
             frame = design.variables.frame(block)
             values, unseen, undetermined = predict(frame)
-            for member, own in zip(members, frame.spread(values)):
-                self.values[member, rows] = self._on_common_scale(member, own)
+            if self.classes:
+                self._fill_classes(members[0], own_classes, design, frame, values, rows)
+            else:
+                for member, own in zip(members, frame.spread(values)):
+                    self.values[member, rows] = self._on_common_scale(member, own)
             if unseen is not None:
                 self.unseen[rows] |= frame.spread(unseen) == 1
             if undetermined is not None:
@@ -63,9 +76,39 @@ class _BlockPredictions:
             self.beyond_range |= design.variables.beyond_range(block)
             if 0 in members:  # The first model says what the responses are.
                 y, weights = observe(frame)
-                self.y[rows] = frame.spread(self._on_common_scale(0, y))
+                if not self.classes:
+                    self.y[rows] = frame.spread(self._on_common_scale(0, y))
                 if weights is not None and self.weights is None:
                     self.weights = frame.spread(weights)
+
+    def _fill_classes(
+        self,
+        member: int,
+        own: Sequence[str],
+        design: Design,
+        frame: ModelFrame,
+        values: Array,
+        rows: slice,
+    ) -> None:
+        """A model gives no probability to a class that its training rows lacked."""
+        assert self.classes is not None
+        label, count = design.formula.response_label, len(self.classes.names)
+        if len(values) < len(own):  # A binomial model gives only the second class's.
+            if count > 2:
+                raise DataError(
+                    f"{label} has {count} classes, so a binomial model cannot be compared."
+                )
+            values = np.array([1 - values[0], values[0]])
+        places = self.classes.codes(label, Factor(np.arange(len(own)), tuple(own), "text"))
+        common = np.zeros((count + 1, frame.size))
+        common[places] = values
+        y = self.classes.codes(label, frame.values[label])
+        if (y == count).any() and (frame.weights is None or frame.weights[y == count].any()):
+            raise DataError(
+                f"the classes of {label} differ between training parts. Make it a column."
+            )
+        self.values[member, :, rows], self.y[rows] = frame.spread(common[:-1]), frame.spread(y)
+        self.of_new_class[rows] |= frame.spread(~np.isin(y, places)) == 1
 
     def _on_common_scale(self, member: int, values: Array) -> Array:
         if (inverse := self.inverses[member]) is None:
@@ -74,16 +117,18 @@ class _BlockPredictions:
             return inverse(values)
 
     def score(self, metric: Metric, each_row_is_a_fold: bool = False) -> Scored:
-        is_complete = ~np.isnan(self.values.min(axis=0))
+        values = self.values[:, -1] if self.values.shape[1:-1] == (2,) else self.values
+        is_complete = ~np.isnan(values.min(axis=tuple(range(values.ndim - 1))))
         is_used = is_complete if self.weights is None else is_complete & (self.weights > 0)
         used = slice(None) if is_used.all() else is_used
         weights = None if self.weights is None else self.weights[used]
         return Scored(
-            metric.summarise(self.y[used], weights, self.values[:, used], each_row_is_a_fold),
+            metric.summarise(self.y[used], weights, values[..., used], each_row_is_a_fold),
             complete=int(np.count_nonzero(is_complete)),
             unseen=int(np.count_nonzero(self.unseen[used])),
             undetermined=np.array([np.count_nonzero(row) for row in self.undetermined[:, used]]),
             beyond_range=set(self.beyond_range),
+            of_new_class=int(np.count_nonzero(self.of_new_class[used])),
         )
 
 
@@ -94,6 +139,7 @@ class Scorer:
     metric: Metric
     inverses: list[Inverse | None]
     final: list[Predictor]
+    classes: Classes | None
 
     def holdout(self, part: int | None, block: Block) -> dict[int, Scored]:
         """The block is all of one part or, if none is given, has the part of each row."""
@@ -119,7 +165,7 @@ class Scorer:
         return {ALL_ROWS: in_training, 0: predictions.score(self.metric, each_row_is_a_fold=True)}
 
     def _predict(self, predictors: list[Predictor], block: Block) -> _BlockPredictions:
-        predictions = _BlockPredictions(self.inverses, block.size)
+        predictions = _BlockPredictions(self.inverses, self.classes, block.size)
         predictions.fill(predictors, block)
         return predictions
 

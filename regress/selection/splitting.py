@@ -11,6 +11,7 @@ from regress.data.block import PART, Rows
 from regress.data.intake import library_of
 from regress.data.parts import assign_parts
 from regress.data.sources import in_memory, open_rows
+from regress.data.strata import assign_strata, strata_named
 from regress.design.time_parts import parts_in_time, refuse_groups
 from regress.errors import checks_keywords
 
@@ -25,6 +26,7 @@ def split(
     seed: int = 0,
     shuffle: bool = True,
     groups: Any = None,
+    stratify: Any = None,
     time: str | None = None,
 ) -> tuple[Any, ...]:
     """Split the rows, at random or in time, into training, validation and test frames.
@@ -41,6 +43,8 @@ def split(
         False cuts the rows in their order.
     groups : str or array, optional
         A column's name or a label for each row. Each group stays in one part.
+    stratify : str or array, optional
+        A column's name or a class for each row. Each part gets every class in proportion.
     time : str, optional
         A column of numbers or dates. The parts are then in order of time, and never divide one.
 
@@ -56,7 +60,7 @@ def split(
     """
     instead = "compare() and cross_validate() take a stream and split it themselves."
     table = in_memory(open_rows(data), "split()", instead)
-    assigned: Any = assign(table, checked_sizes(sizes), seed, shuffle, groups, time)[0]
+    assigned: Any = assign(table, checked_sizes(sizes), seed, shuffle, groups, stratify, time)[0]
     data = table.to_pandas(list(map(str, data))) if isinstance(data, Mapping) else table.data
     parts = [np.flatnonzero(assigned.added[PART] == part) for part in range(len(sizes))]
     if isinstance(data, pd.DataFrame):
@@ -67,15 +71,33 @@ def split(
 
 
 def assign(
-    rows: Rows, sizes: Sequence[float], seed: int, shuffle: bool, groups: Any, time: str | None
+    rows: Rows,
+    sizes: Sequence[float],
+    seed: int,
+    shuffle: bool,
+    groups: Any,
+    stratify: Any,
+    time: str | None,
 ) -> tuple[Rows, list[str]]:
     """The rows with a column of parts and, if those go by time, the span of each."""
+    if stratify is not None:
+        check_stratify(groups, time)
+        rows, strata = strata_named(stratify, rows)
+        return assign_strata(rows, sizes, seed if shuffle else None, strata), []
     if time is None:
         return assign_parts(rows, sizes, seed, shuffle, groups), []
     if not isinstance(time, str):
         raise TypeError("time takes the name of a column.")
     refuse_groups(groups)
     return parts_in_time(rows, time, sizes)
+
+
+def check_stratify(groups: Any, time: str | None) -> None:
+    if groups is not None or time is not None:
+        raise ValueError(
+            "stratify= deals out single rows, so it cannot also keep groups= whole or go forward "
+            "in time=. Give one of them."
+        )
 
 
 def _take_from_arrow(table: Any, rows: Any) -> Any:

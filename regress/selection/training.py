@@ -1,14 +1,19 @@
 """Fitting the models of a comparison: to all the training rows, and with some held out."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from regress.data.block import PART, Rows
+from regress.data.levels import LevelCounts
 from regress.data.parts import NO_FOLDS, Folds
-from regress.data.passes import ask
+from regress.data.passes import ask, through
+from regress.data.sources import name_in_blocks
 from regress.data.threads import progress
+from regress.design.classes import Classes, count_classes
 from regress.design.prepare import prepare
 from regress.errors import DataError
 from regress.limits import MAX_REFITS
@@ -22,8 +27,11 @@ from regress.selection.stepwise import search_again
 class Training:
     """Every model fitted to the rows. The members of its predictors are the models' indexes."""
 
-    def __init__(self, candidates: list[Candidate], rows: Rows, folds: Folds = NO_FOLDS) -> None:
+    def __init__(
+        self, candidates: list[Candidate], rows: Rows, folds: Folds = NO_FOLDS, groups: Any = None
+    ) -> None:
         self.candidates, self.rows, self.folds = candidates, rows, folds
+        self.groups = None if groups is None else name_in_blocks("groups", groups)
         self.batches = [
             (indexes, self._fit(indexes, rows, is_refit=False))
             for indexes in batches_of(candidates)
@@ -37,6 +45,16 @@ class Training:
         return [
             p for indexes, batch in self.batches for p in _renumbered(batch.predictors(), indexes)
         ]
+
+    def common_classes(self, sources: list[Rows]) -> Classes | None:
+        """If some model gives each class a probability, every class that any of the rows has."""
+        fit = next((each for each in self.fits if each._estimator.is_multiclass), None)
+        if fit is None:
+            return None
+        response = fit._design.formula.response_label
+        to_frame = fit._design.variables.only([response]).frame
+        counts = [rows.run(through(to_frame, count_classes(response))) for rows in sources]
+        return Classes(reduce(LevelCounts.merge, counts).names(), "text")
 
     def without_each_fold(self) -> dict[int, list[Predictor]]:
         by_fold: dict[int, list[Predictor]] = {}
@@ -103,7 +121,7 @@ class Training:
             folds=NO_FOLDS if is_refit else self.folds,
             check_columns=not is_refit,
         )
-        return estimator.fit_many(data, formulas)
+        return estimator.fit_many(replace(data, groups=self.groups), formulas)
 
 
 def _renumbered(predictors: list[Predictor], indexes: Sequence[int]) -> Iterator[Predictor]:

@@ -60,7 +60,8 @@ def factor(
     made = replace(made, order="used" if made.order == "given" else made.order, contrast=None)
     if levels is not None:
         positions = {name: at for at, name in enumerate(dict.fromkeys(levels))}
-        made = factor_of(made.codes_in(positions, -1), list(positions), "factor")
+        chosen = factor_of(made.codes_in(positions, -1), list(positions), "factor")
+        made = replace(chosen, stored_as=made.stored_as)
     if renamed is not None:
         known, labels = renamed
         made = made.with_levels_first(known)

@@ -155,7 +155,7 @@ def _convert(name: str, column: Column, found: str, kind: str, *levels: str) -> 
     """A column of the kind `found` as one of the kind that it had at training."""
     if kind in ("text", "factor", "ordered"):
         given = as_factor(column)
-        factor = Factor(given.codes, given.levels, kind, given.order)  # type: ignore[arg-type]
+        factor = replace(given, kind=kind)  # type: ignore[arg-type]
         if levels and factor.levels != levels:
             factor = factor.with_levels_first(levels)
             factor.order = "extended" if (factor.codes >= len(levels)).any() else "given"

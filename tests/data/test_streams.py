@@ -332,7 +332,7 @@ def test_a_union_of_files_and_a_table(d, tmp_path):
 
 def doubled(table):
     x = table.to_pandas(["x"]).x
-    return pd.DataFrame({"twice": 2 * x, "w": -x})
+    return np.array([2 * x, -x])
 
 
 def with_doubled(source):

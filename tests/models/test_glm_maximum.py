@@ -13,10 +13,11 @@ from regress import DataError, RegressWarning, glm, model_matrix
 
 SEEDS = range(int(os.environ.get("GLM_SEEDS", 40)))
 MODELS = [
-    *[("binomial", link) for link in ("logit", "probit", "cloglog", "log")],
+    *[("binomial", link) for link in ("logit", "probit", "cloglog", "log", "identity")],
     *[("poisson", link) for link in ("log", "identity", "sqrt")],
     *[("Gamma", link) for link in ("log", "inverse", "identity")],
     ("gaussian", "log"),
+    ("inverse.gaussian", "1/mu^2"),
 ]
 
 
@@ -29,15 +30,17 @@ def deviance(family, link, y, w, linear):
                 "probit": (special.log_ndtr(linear), special.log_ndtr(-linear)),
                 "cloglog": (np.log(-np.expm1(-np.exp(linear))), -np.exp(linear)),
                 "log": (np.where(linear <= 0, linear, np.nan), np.log(-np.expm1(linear))),
+                "identity": (np.log(linear), np.log1p(-linear)) + 0 * np.sqrt(linear - linear**2),
             }[link]
             rows = -2 * np.where(y == 1, log_p, log_q)
         else:
             means = {"log": np.exp(linear), "sqrt": linear * abs(linear), "inverse": 1 / linear}
-            mean = means.get(link, linear)
+            mean = (means | {"1/mu^2": linear**-0.5}).get(link, linear)
             rows = {
                 "poisson": 2 * special.kl_div(y, mean),
                 "Gamma": 2 * (y / mean - 1 - np.log(y / mean)),
                 "gaussian": (y - mean) ** 2,
+                "inverse.gaussian": (y / mean - 1) ** 2 / y,
             }[family]
         return np.nan_to_num(w @ rows, nan=np.inf, posinf=np.inf)
 
@@ -51,7 +54,7 @@ def awkward_rows(family, link, rng):
         "poisson": 1.0 * rng.poisson(np.exp(signal)),
         "Gamma": rng.gamma(rng.choice([0.2, 3]), np.exp(signal / 2)),
         "gaussian": np.exp(signal / 2) + rng.normal(0, 0.4, size),
-    }[family]
+    }[family.replace("inverse.gaussian", "Gamma")]
     # A far row can give these two likelihoods several maxima, and only a local one is promised.
     if rng.random() < 0.3 and (family, link) not in [("gaussian", "log"), ("Gamma", "identity")]:
         x[rng.integers(size)] = rng.choice([-1, 1]) * 10.0 ** rng.uniform(1, 9)

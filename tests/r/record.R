@@ -171,6 +171,9 @@ cases <- c(
     record("count ~ z", family = "poisson", link = "sqrt"),
     record("y ~ x + g", family = "Gamma", more = TRUE),
     record("y ~ x + g", family = "Gamma", link = "log", weights = "w"),
+    record("y ~ x + g", family = "inverse.gaussian", more = TRUE),
+    record("y ~ x + g", family = "inverse.gaussian", link = "log", weights = "w"),
+    record("hit ~ g + t", family = "binomial", link = "identity"),
     record("y ~ x + o", family = "gaussian", weights = "w"),
     record("y ~ x + z", family = "gaussian", link = "log")
   )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,14 +64,38 @@ def _terms_from_variance(
     return terms
 
 
-def _poisson_terms(link: Link, y: Array, linear: Array) -> RowTerms:
-    terms = _terms_from_variance(np.asarray, lambda y, mean: 2 * scipy.special.kl_div(y, mean))
-    deviance, score, information = terms(link, y, linear)
+def _count_terms(theta: float, link: Link, y: Array, linear: Array) -> RowTerms:
+    """The negative binomial family, of which Poisson's is the limit as `theta` grows."""
+
+    def deviance(y: Array, mean: Array) -> Array:
+        if theta == math.inf:
+            return np.asarray(2 * scipy.special.kl_div(y, mean))
+        spread = (y + theta) * np.log1p((y - mean) / (mean + theta))
+        return np.asarray(2 * (scipy.special.rel_entr(y, mean) - spread))
+
+    def variance(mean: Array) -> Array:
+        return mean if theta == math.inf else mean + mean * mean / theta
+
+    deviances, score, information = _terms_from_variance(variance, deviance)(link, y, linear)
     if link.is_unitless:  # Below the least mean, the deviance goes on rising in a straight line.
-        deviance += 2 * y * np.maximum(math.log(_TINY) - linear, 0)
+        deviances += 2 * y * np.maximum(math.log(_TINY) - linear, 0)
     else:
-        deviance[linear <= 0] = np.nan
-    return RowTerms(deviance, score, information)
+        deviances[linear <= 0] = np.nan
+    return RowTerms(deviances, score, information)
+
+
+def _negative_binomial_density(
+    theta: float, link: Link, y: Array, linear: Array, weights: Array, trials: Array
+) -> Array:
+    mean = link.mean(linear)
+    # Written with the beta function, which keeps its digits however large theta is.
+    ways = -np.log(theta + y) - scipy.special.betaln(theta, y + 1)
+    density = ways + scipy.special.xlogy(y, mean / (mean + theta)) - theta * np.log1p(mean / theta)
+    return np.asarray(weights * density)
+
+
+def _inverse_gaussian_deviance(y: Array, mean: Array) -> Array:
+    return np.where(mean > 0, (y / mean - 1) ** 2 / y, np.nan)
 
 
 def _binomial_density(link: Link, y: Array, linear: Array, weights: Array, trials: Array) -> Array:
@@ -97,7 +122,7 @@ def _gamma_loglik(deviance: float, weight: float, size: int) -> float:
 
 
 _BINOMIAL = Family(
-    links=("logit", "probit", "cloglog", "cauchit", "log"),
+    links=("logit", "probit", "cloglog", "cauchit", "log", "identity"),
     bounds=(0, 1),
     terms=_binomial_terms,
     start=lambda y, trials: (trials * y + 0.5) / (trials + 1),
@@ -106,7 +131,7 @@ _BINOMIAL = Family(
 _POISSON = Family(
     links=("log", "identity", "sqrt"),
     bounds=(0, np.inf),
-    terms=_poisson_terms,
+    terms=partial(_count_terms, math.inf),
     start=lambda y, trials: y + 0.1,
     log_density=_poisson_density,
 )
@@ -125,6 +150,17 @@ FAMILIES = {
         log_density=lambda link, y, linear, weights, trials: -weights * np.log(y),
         dispersion_loglik=_gamma_loglik,
     ),
+    "negative_binomial": _POISSON,  # Until it is given a theta.
+    "inverse.gaussian": Family(
+        links=("1/mu^2", "inverse", "identity", "log"),
+        bounds=(0, np.inf),
+        terms=_terms_from_variance(lambda mean: mean**3, _inverse_gaussian_deviance),
+        start=lambda y, trials: y,
+        log_density=lambda link, y, linear, weights, trials: -1.5 * weights * np.log(y),
+        dispersion_loglik=lambda deviance, weight, size: (
+            -weight * (math.log(2 * math.pi * deviance / weight) + 1) / 2
+        ),
+    ),
     "gaussian": Family(
         links=("identity", "log", "inverse"),
         bounds=(-np.inf, np.inf),
@@ -138,11 +174,22 @@ FAMILIES = {
 }
 
 
+def negative_binomial(theta: float) -> Family:
+    return _POISSON._replace(
+        terms=partial(_count_terms, theta), log_density=partial(_negative_binomial_density, theta)
+    )
+
+
 def resolve(family: str, link: str | None) -> tuple[str, str]:
     """R's names for a family and its link, checked."""
     if not isinstance(family, str):
         raise TypeError('the order is glm(formula, data, family), with a name such as "poisson".')
-    family = {name.lower(): name for name in FAMILIES}.get(family.lower(), family)
+    by_spelling = {name.lower().replace(".", "_"): name for name in FAMILIES}
+    family = by_spelling.get(family.lower().replace(".", "_"), family)
+    if family == "multinomial":
+        raise ValueError(
+            'for more than two classes, use multinom() or ridge(family="multinomial").'
+        )
     check_choice("family", family, FAMILIES)
     link = link or FAMILIES[family].links[0]
     check_choice(f"the link of the {family} family", link, FAMILIES[family].links)

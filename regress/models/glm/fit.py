@@ -4,21 +4,25 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from regress.arrays import Array
 from regress.data.passes import together
+from regress.design.classes import Classes
 from regress.design.model_data import ModelData
 from regress.errors import checks_keywords, first_few, warn
 from regress.inference.influence import WorkingRows
 from regress.inference.tables import AnalysisOfDeviance
 from regress.linalg.triangle import Triangle
 from regress.models.classical import ClassicalFit
+from regress.models.classifier import Classifier
 from regress.models.estimator import Estimator
 from regress.models.glm.irls import NEWTON
 from regress.models.glm.likelihood import Likelihood
 from regress.models.glm.maximum import Maximiser, Maximum
 from regress.models.glm.profile import profile_bound
+from regress.models.glm.theta import Theta
 from regress.models.glm.trouble import complete_separation_error
 from regress.report.summaries import GeneralizedPrintout, GeneralizedSummary, decimals
 from regress.transforms.variables import ModelFrame
@@ -31,9 +35,11 @@ class Findings(NamedTuple):
     outcome: str | None
     warnings: list[str]
     plain_triangle: Triangle | None  # Under the user's own weights; kept if columns are aliased.
+    labels: Classes | None  # Of failure and success, for a binomial family.
+    theta: Theta | None
 
 
-class GeneralizedFit(ClassicalFit):
+class GeneralizedFit(ClassicalFit, Classifier):
     """What `glm` returns. It never changes, whatever happens to the data afterwards.
 
     Examples
@@ -62,7 +68,7 @@ class GeneralizedFit(ClassicalFit):
         self._estimates_dispersion = likelihood.family.estimates_dispersion
         self._pearson_squares = maximum.goodness.pearson
         self._plain_triangle = findings.plain_triangle or maximum.solution.triangle
-        self._outcome = findings.outcome
+        self._outcome, self._classes = findings.outcome, findings.labels
 
     @property
     def nobs(self) -> int:
@@ -124,6 +130,33 @@ class GeneralizedFit(ClassicalFit):
             return math.inf
         return known + rest(self.deviance, self._findings.total_weight, self.nobs)
 
+    @property
+    def theta(self) -> float:
+        """The negative binomial's theta. A count's variance is its mean plus mean^2 / theta.
+
+        Examples
+        --------
+        >>> round(glm("age ~ rooms", houses, "negative_binomial").theta, 2)
+        1.11
+        """
+        if self._findings.theta is None:
+            raise self._not_applicable("theta")
+        return self._findings.theta.value
+
+    @property
+    def pearson_residuals(self) -> "pd.Series[float]":
+        """Each row's response less its mean, over the deviation that the family gives it.
+
+        Examples
+        --------
+        >>> glm("fireplaces ~ rooms", houses, "poisson").pearson_residuals.head(2).round(2).tolist()
+        [0.82, -0.71]
+        """
+        index, values = self._data.for_each_row(
+            lambda frame: self._working(frame).pearson, "pearson_residuals"
+        )
+        return pd.Series(values, index=index, name="pearson_residuals")
+
     @checks_keywords
     def summary(self, vcov: str | None = None, cluster: Any = None) -> GeneralizedSummary:
         """Summarise the fit as R does, and name the class that is modelled.
@@ -144,6 +177,7 @@ class GeneralizedFit(ClassicalFit):
         'Modelled: the probability that centralAir is No'
         """
         estimates, notes = self._estimates(vcov, cluster), self._notes()
+        theta = self._findings.theta
         if estimates.description:
             notes.append(f"Standard errors: {estimates.description}")
         return GeneralizedSummary(
@@ -153,7 +187,9 @@ class GeneralizedFit(ClassicalFit):
             table=estimates.tests(),
             omissions=self._omissions,
             notes=notes,
-            family=self._likelihood.family_name,
+            family=f"Negative Binomial({round(theta.value, 4):.10g})"
+            if theta
+            else self._likelihood.family_name,
             dispersion=self._dispersion,
             null_deviance=self.null_deviance,
             df_null=self._df_null,
@@ -161,11 +197,19 @@ class GeneralizedFit(ClassicalFit):
             df_residual=self.df_residual,
             aic=self.aic,
             iterations=self.iterations,
+            theta=(theta.value, theta.se, 2 * self.loglik)
+            if theta and theta.is_estimated
+            else None,
         )
 
     @property
     def _df_null(self) -> int:
         return self.nobs - self._design.has_intercept
+
+    @property
+    def _parameters(self) -> int:
+        theta = self._findings.theta
+        return super()._parameters + bool(theta and theta.is_estimated)
 
     def _mean(self, linear: Array) -> Array:
         return self._likelihood.mean(linear)
@@ -184,7 +228,7 @@ class GeneralizedFit(ClassicalFit):
             self._design, frame, self._maximum.weighted_at, point.matrix
         ).weights
         # A falling link turns the working residual round.
-        signs = np.sign(point.residuals) * (-1 if likelihood.link_name == "inverse" else 1)
+        signs = np.sign(point.residuals) * (-1 if likelihood.link.is_falling else 1)
         pearson = signs * abs(point.residuals) * np.sqrt(point.weights)
         deviance = signs * np.sqrt(np.maximum(point.deviances, 0))
         return WorkingRows(point.matrix, weights, point.residuals, point.linear, pearson, deviance)
@@ -218,17 +262,20 @@ class GeneralizedFit(ClassicalFit):
         return [(maximum.goodness.deviance, maximum.solution.rank) for maximum in maxima]
 
     def _term_tests(self, purpose: str) -> AnalysisOfDeviance:
+        theta = self._findings.theta
+        is_estimated = bool(theta and theta.is_estimated)
         return AnalysisOfDeviance(
             self._design,
             self._solution,
             self.deviance,
             self._test_dispersion,
             submodels=self._submodels,
-            fingerprint=self.null_deviance,
+            fingerprint=math.nan if is_estimated else self.null_deviance,
             null_deviance=self.null_deviance,
             aic=self.aic,
             estimates_dispersion=self._estimates_dispersion,
             is_gaussian=self._likelihood.family_name == "gaussian",
+            loglik=self.loglik if is_estimated else None,
         )
 
     def _criterion(self, k: float) -> tuple[float, int]:
@@ -282,4 +329,6 @@ class GeneralizedFit(ClassicalFit):
             "iterations": maximum.iterations,
             "separation": maximum.separation and maximum.separation._asdict(),
             "classes": self._likelihood.classes,
+            "labels": self._classes and self._classes._asdict(),
+            "theta": self._findings.theta and self._findings.theta._asdict(),
         }

@@ -150,7 +150,7 @@ class Irls:
                 )
                 if trial.deviance <= current.deviance - 1e-4 * length * step.gain + rounding:
                     break
-                is_past_edge = trial.deviance == math.inf and self.likelihood.edge is not None
+                is_past_edge = trial.deviance == math.inf and self.likelihood.edges
                 if is_past_edge and not current.weighting.barrier:
                     return None
                 length /= 2

@@ -1,5 +1,6 @@
 """A generalised linear model on one frame: its response, and the least squares of one step."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,10 +9,12 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.data.columns import Factor
+from regress.design.classes import ZERO_AND_ONE, Classes
 from regress.design.design import Design
 from regress.design.matrix import Matrix
+from regress.design.model_data import ModelData
 from regress.errors import DataError, FormulaError, first_few
-from regress.models.glm.families import FAMILIES, Family
+from regress.models.glm.families import FAMILIES, Family, negative_binomial
 from regress.models.glm.links import LINKS, Link
 from regress.transforms.values import Basis
 from regress.transforms.variables import ModelFrame
@@ -54,10 +57,20 @@ class Likelihood:
     link_name: str
     classes: Sequence[str] = ()  # Of a factor response. The first is failure, and the rest success.
     needs_trials: bool = False  # Whether shares are refused unless they come with weights.
+    theta: float = math.inf  # Of the negative binomial family.
+
+    @staticmethod
+    def canonical(family: str, classes: Classes | None) -> "Likelihood":
+        names = list(classes.names) if classes else []
+        if names and names[1] == f"not {names[0]}":  # Training met only the first class.
+            names.pop()
+        return Likelihood(family, FAMILIES[family].links[0], names)
 
     @property
     def family(self) -> Family:
-        return FAMILIES[self.family_name]
+        return (
+            FAMILIES[self.family_name] if self.theta == math.inf else negative_binomial(self.theta)
+        )
 
     @property
     def link(self) -> Link:
@@ -89,9 +102,11 @@ class Likelihood:
             successes = [level != self.classes[0] for level in value.levels]
             return Observed(value.per_row(successes, 0, np.float64), weights, weights)
         y, (low, high) = design.response(frame), self.family.bounds
-        if self.family_name == "Gamma":
+        if self.family_name in ("Gamma", "inverse.gaussian"):
             self._refuse(label, frame, y <= 0, "values above 0")
-        wanted = "0 and 1, shares, two classes or cbind(successes, failures)"
+        wanted = (
+            "0 and 1, shares, two classes (multinom() takes more) or cbind(successes, failures)"
+        )
         self._refuse(label, frame, (y < low) | (y > high), wanted if high == 1 else "counts from 0")
         if self.needs_trials and frame.weights is None and y.dot(1 - y):
             raise DataError(
@@ -128,18 +143,20 @@ class Likelihood:
     ) -> Point:
         with np.errstate(all="ignore"):
             deviances, score, information = self.family.terms(self.link, observed.y, linear)
-            if weighting.is_observed and self.link_name != self.family.links[0]:
-                # The two agree for a default link. Otherwise a difference of scores is near enough,
+            is_canonical = self.link_name == self.family.links[0] and self.theta == math.inf
+            if weighting.is_observed and not is_canonical:
+                # The two agree for a canonical link. Otherwise a difference of scores will do,
                 # since the curvature only steers the steps. Least squares needs it to be positive.
-                is_scaled = self.edge is not None or not self.link.is_unitless
-                nudge = 1e-6 * (abs(linear) if is_scaled else 1)
+                is_scaled = self.edges or not self.link.is_unitless
+                nudge = 1e-6 * (self.room(linear) if is_scaled else 1)
                 below = self.family.terms(self.link, observed.y, linear - nudge).score
                 information = np.fmax((below - score) / nudge, information / 100)
             if weighting.barrier:
                 strength = weighting.barrier * self.can_reach_edge(observed.y)
-                deviances -= 2 * strength * np.log(abs(linear))
-                score += strength / linear
-                information += strength / linear**2
+                distance = self.from_edge(observed.y, linear)
+                deviances -= 2 * strength * np.log(abs(distance))
+                score += strength / distance
+                information += strength / distance**2
             if self.link.is_unitless:
                 information = np.maximum(information, abs(score) / _LARGEST_RESIDUAL)
             rows = [
@@ -159,14 +176,23 @@ class Likelihood:
         return np.asarray(1.0 * ((y == 1) & has_upper_end) - (y <= 0))
 
     @property
-    def edge(self) -> float | None:
-        """The bound of the mean, if any, that a response can take and the link reaches at zero."""
+    def edges(self) -> tuple[int, ...]:
+        """The bounds of the mean that a response can take, and that the link reaches."""
         if self.is_binomial:
-            return 1.0 if self.link_name == "log" else None
-        return 0.0 if "poisson" in self.family_name and self.link_name != "log" else None
+            return {"log": (1,), "identity": (0, 1)}.get(self.link_name, ())
+        is_count = "poisson" in self.family_name or self.family_name == "negative_binomial"
+        return (0,) if is_count and self.link_name != "log" else ()
 
     def can_reach_edge(self, y: Array) -> Array:
-        return np.asarray(y == self.edge)
+        return np.isin(y, self.edges)
+
+    def from_edge(self, y: Array, linear: Array) -> Array:
+        """The linear predictor, less its value at the edge that the row can reach."""
+        return linear - (y == 1) if len(self.edges) > 1 else linear
+
+    def room(self, linear: Array) -> Array:
+        """How far the linear predictor is from zero, or from the nearer edge."""
+        return np.minimum(linear, 1 - linear) if len(self.edges) > 1 else abs(linear)
 
     def _refuse_other_labels(self, label: str, response: Factor) -> None:
         """A label that training never met must not pass for a success.
@@ -190,3 +216,20 @@ class Likelihood:
                 f"the {self.family_name} family takes {wanted}, but {label} is out of range in "
                 f"{where}. Is family= the one that you meant?"
             )
+
+
+def two_classes(data: ModelData, allows_more: bool) -> Classes:
+    """Failure and success. R's `glm` takes every declared level after the first for a success."""
+    response, counts = data.design.formula.response_label, data.classes
+    if counts is None:
+        return ZERO_AND_ONE
+    names = counts.names(unused=counts.factor.kind == "logical")
+    if len(names) > 2 and (counts.factor.kind in ("text", "character") or not allows_more):
+        raise DataError(
+            f"the response {response} has more than two classes: {first_few(names)}. Use "
+            'multinom() or ridge(family="multinomial"), or say which one to model, as in '
+            f"I({response} == {names[1]!r})."
+        )
+    if len(names) == 2:
+        return Classes.of(names, counts.factor)
+    return Classes([names[0], f"not {names[0]}"], "text")

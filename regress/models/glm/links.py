@@ -30,6 +30,7 @@ class Link(NamedTuple):
     slope: Callable[[Array, Array], Array] | None = None
     # Whether the linear predictor is a pure number, and not in some power of the response's units.
     is_unitless: bool = True
+    is_falling: bool = False
 
 
 def _probability(p: Array) -> Array:
@@ -81,11 +82,26 @@ def _log_tails(linear: Array) -> Tails:
 
 LINKS = {
     "identity": Link(
-        np.asarray, np.asarray, slope=lambda linear, mean: np.ones_like(mean), is_unitless=False
+        np.asarray,
+        np.asarray,
+        lambda p: Tails(np.log(p), np.log1p(-p), 1 / p, 1 / (1 - p)),
+        slope=lambda linear, mean: np.ones_like(mean),
+        is_unitless=False,
+    ),
+    "1/mu^2": Link(
+        lambda mean: mean**-2.0,
+        lambda linear: linear**-0.5,
+        slope=lambda linear, mean: -(mean**3) / 2,
+        is_unitless=False,
+        is_falling=True,
     ),
     "sqrt": Link(np.sqrt, np.square, slope=lambda linear, mean: 2 * linear, is_unitless=False),
     "inverse": Link(
-        np.reciprocal, np.reciprocal, slope=lambda linear, mean: -mean * mean, is_unitless=False
+        np.reciprocal,
+        np.reciprocal,
+        slope=lambda linear, mean: -mean * mean,
+        is_unitless=False,
+        is_falling=True,
     ),
     "log": Link(np.log, np.exp, _log_tails, slope=lambda linear, mean: mean),
     "logit": Link(

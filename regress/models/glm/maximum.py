@@ -124,7 +124,7 @@ class Maximiser:
 
         restart = yield from self._constant_start(free, current.iteration)
         # R's route can end pressed against an edge, from where it is slow to get away.
-        is_safer = irls.likelihood.edge is not None and restart.deviance < math.inf
+        is_safer = irls.likelihood.edges and restart.deviance < math.inf
         if is_safer or not current.iteration or restart.deviance < current.deviance:
             current = restart
         if current.deviance == math.inf:
@@ -132,7 +132,13 @@ class Maximiser:
                 "no coefficients were found at which this link gives means that the family can "
                 "have. Add an intercept, or try another link."
             )
-        tolerance = _R_TOLERANCE
+        return (yield from self.refine(current, free, separation))
+
+    def refine(
+        self, current: Iterate, free: list[int], separation: Separation | None
+    ) -> Plan[Maximum]:
+        """The safeguarded descent, from any coefficients at which the deviance is finite."""
+        irls, tolerance = self.irls, _R_TOLERANCE
         while True:
             current = yield from self.descend(current, free, tolerance)
             step, target = irls.step(current, free), current.origin
@@ -267,7 +273,8 @@ class Maximiser:
             else matrix.times(step.coefficients)
         )
         is_on_edge = likelihood.can_reach_edge(observed.y) & used
-        is_on_edge &= abs(after.linear) < 1e-4 * abs(self._constant_linear)
+        usual_room = likelihood.room(np.array(self._constant_linear))
+        is_on_edge &= abs(likelihood.from_edge(observed.y, after.linear)) < 1e-4 * usual_room
         moving = self._still_moving(before, change) & used & ~is_on_edge
         if separation is not None:
             moving &= margins(separation.direction, matrix, likelihood.open_ends(observed.y)) <= 0
@@ -308,5 +315,5 @@ class Maximiser:
         elif (likelihood.family_name, likelihood.link_name) == ("gaussian", "identity"):
             long_way = np.full(len(y), np.inf)  # One step is exact.
         else:
-            long_way = abs(point.linear)
+            long_way = likelihood.room(point.linear)
         return np.asarray(abs(change) > long_way / 10)

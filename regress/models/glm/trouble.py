@@ -1,5 +1,7 @@
 """The words for a `glm` that has no ordinary maximum, and for the terms that are the cause."""
 
+import math
+
 import numpy as np
 
 from regress.data.passes import Plan
@@ -8,23 +10,26 @@ from regress.errors import DataError, first_few
 from regress.linalg.triangle import column_norms
 from regress.models.glm.maximum import Maximiser, Maximum
 from regress.models.glm.separation import Separation
+from regress.models.glm.theta import Theta
 
 _MOST_REFITS = 30
 
 
-def warnings_about(maximiser: Maximiser, maximum: Maximum) -> list[str]:
+def warnings_about(maximiser: Maximiser, maximum: Maximum, theta: Theta | None) -> list[str]:
     messages, irls = [], maximiser.irls
     if (separation := maximum.separation) is not None:
-        terms = _listed(_separating_terms(maximiser, separation)) or "the intercept"
-        names = first_few([irls.design.layout.names[at] for at in separation.unbounded], 8)
-        messages.append(
-            f"separation by {terms}: some rows are predicted perfectly. There are no finite "
-            f"estimates, and no meaningful tests, for {names}."
-        )
+        names = [irls.design.layout.names[at] for at in separation.unbounded]
+        messages.append(partial_separation(_separating_terms(maximiser, separation), names))
     if maximum.is_on_edge:
         messages.append(
             "the likelihood is highest where some fitted means are at the edge of their range, "
-            f"{irls.likelihood.edge:g}, so standard errors and tests are unreliable."
+            f"{' or '.join(map(str, irls.likelihood.edges))}, so standard errors and tests are "
+            "unreliable."
+        )
+    if theta is not None and theta.value == math.inf:
+        messages.append(
+            "the counts vary no more than the Poisson family allows, so theta is infinite and "
+            "this is the Poisson fit."
         )
     return messages
 
@@ -43,9 +48,22 @@ def complete_separation_error(maximiser: Maximiser, separation: Separation) -> P
             terms = rest
     if not terms:
         return DataError("the response never varies, so there is nothing to fit.")
-    return DataError(
-        f"complete separation: the response is predicted perfectly by {_listed(terms)}, so "
-        "the coefficients have no finite estimates. Take out or coarsen what separates it."
+    family = "binomial" if maximiser.irls.likelihood.is_binomial else "poisson"
+    return DataError(complete_separation(terms, f'ridge(family="{family}")'))
+
+
+def partial_separation(terms: list[CodedTerm], unbounded: list[str]) -> str:
+    return (
+        f"separation by {_listed(terms) or 'the intercept'}: some rows are predicted perfectly. "
+        f"There are no finite estimates, and no meaningful tests, for {first_few(unbounded, 8)}."
+    )
+
+
+def complete_separation(terms: list[CodedTerm], penalised: str) -> str:
+    return (
+        f"complete separation: the response is predicted perfectly by {_listed(terms)}, so the "
+        "coefficients have no finite estimates. Take out or coarsen what separates it, or add a "
+        f"penalty with {penalised}."
     )
 
 

@@ -1,0 +1,84 @@
+"""Centring and scaling the columns of a penalised model, from its triangle or from its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from regress.arrays import Array
+from regress.linalg.triangle import column_norms
+
+PATH_LENGTH = 100
+_CONSTANT = 1e-10  # A column counts as constant if it varies by less than this share of its size.
+
+
+class Scales(NamedTuple):
+    """The units in which slopes are penalised."""
+
+    varying: Array  # The columns, after the constant, that are not constant too.
+    units: Array  # For each of those, its deviation or, if columns keep their own units, 1.
+    deviations: Array
+
+
+class Standardised(NamedTuple):
+    """A small problem with the same solutions: minimise |y - xb|^2 / 2 plus the penalty."""
+
+    x: Array
+    y: Array
+    scales: Scales
+    means: Array  # Of every column and of y; zero without an intercept.
+
+    @staticmethod
+    def of(root: Array, has_intercept: bool, scales: Scales | bool) -> "Standardised":
+        """`root` has the cross-products of [1 X y]: it is their triangle, or the weighted rows.
+
+        `scales` may just say whether the columns are to be divided by their deviations.
+        """
+        length = float(np.linalg.norm(root[:, 0]))
+        constant = root[:, 0] / length
+        means = constant @ root / length
+        centred = scipy.linalg.blas.dger(-length, means, constant, a=root.T).T
+        if not isinstance(scales, Scales):
+            deviations = column_norms(centred[:, 1:-1]) / length
+            varying = np.flatnonzero(deviations > _CONSTANT * abs(means[1:-1]))
+            units = deviations[varying] if scales else np.ones(len(varying))
+            scales = Scales(varying, units, deviations[varying])
+        rows = centred if has_intercept else root
+        x = (
+            rows[:, 1:-1]
+            if len(scales.varying) == rows.shape[1] - 2
+            else rows[:, 1 + scales.varying]
+        )
+        x = x * (1 / (length * scales.units))
+        return Standardised(x, rows[:, -1] / length, scales, means[1:] * has_intercept)
+
+    def rows_of(self, root: Array) -> tuple[Array, Array]:
+        """The x and y of other rows, in the same centres and units."""
+        varying, units, _ = self.scales
+        x = root[:, 1 + varying] - np.outer(root[:, 0], self.means[varying])
+        return x / units, root[:, -1] - root[:, 0] * self.means[-1]
+
+    def in_original_units(self, standardised: Array) -> Array:
+        """From columns of standardised slopes to columns of coefficients, the constant first."""
+        coefficients = np.zeros((len(self.means), standardised.shape[1]))
+        coefficients[1 + self.scales.varying] = standardised / self.scales.units[:, None]
+        coefficients[0] = self.means[-1] - self.means[:-1] @ coefficients[1:]
+        return coefficients + 0.0  # Adding zero turns -0.0 into 0.0.
+
+    def penalties(self, alpha: float, size: int, pulls: Array, curvature: float = 1) -> Array:
+        """A grid from a penalty that shrinks the slopes to about zero to one that barely acts.
+
+        `pulls` is how fast each slope lowers the loss when all are zero, and `curvature` is that
+        of the loss of an average row.
+        """
+        count = len(self.scales.varying)
+        variances = curvature * (self.scales.deviations / self.scales.units if count else 1) ** 2
+        top = 1e3 * max(count, 1) * float(np.mean(variances))
+        if not alpha:
+            return np.geomspace(top, min(1e-4, 0.1 / size) * np.min(variances), PATH_LENGTH)
+        share = 1e-4 if size > count else 1e-2
+        largest = float(abs(pulls).max(initial=0)) or 1.0
+        high, low = largest / max(alpha, 1e-3), share * largest / max(alpha, 1e-3)
+        if alpha < 1:  # The squares' part of the penalty is not in the units of the response.
+            low = min(low, share * float(np.min(variances)) / (1 - alpha))
+        return np.geomspace(high, low, PATH_LENGTH)

@@ -1,0 +1,1 @@
+"""`multinom`: the multinomial logit, by Newton's method."""

@@ -1,0 +1,185 @@
+"""The multinomial family with a ridge penalty, by L-BFGS.
+
+Its exact curvature has a row for every class and column, which is too large to factorise for each
+penalty and fold. The search runs instead in a basis in which an estimate of it is the identity: the
+columns' cross-products, times the average curvature among the classes.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import scipy
+
+from regress.arrays import Array
+from regress.data.parts import Folds
+from regress.data.passes import ask
+from regress.data.threads import progress
+from regress.design.classes import Classes
+from regress.errors import DataError
+from regress.linalg.standardise import Scales
+from regress.models.multiclass import log_losses
+from regress.models.penalised.loss import HeldOut, Loss, Path, training_weights
+from regress.models.penalised.rows import PenalisedRows, Piece
+
+PATH_LENGTH = 25
+# A search ends when the slope of the loss, in that basis, is below this.
+_FINAL, _ALONG_PATH, _IN_FOLDS = 1e-9, 1e-6, 3e-5
+
+
+class Softmax(Loss):
+    classes: Classes
+
+    def __init__(self, rows: PenalisedRows, classes: Classes) -> None:
+        self._rows, self.classes = rows, classes
+        self.is_degenerate = len(classes.names) < 2
+        x = rows.standardised.x
+        _, values, self._directions = np.linalg.svd(x, full_matrices=False)
+        self._variances = values**2
+        self._whole = self._search(None, rows.standardised.scales)
+        self._shifted: list[Array] = []  # The coefficients of the last path.
+
+    def grid(self) -> Array:
+        ends = self._rows.standardised.penalties(0, self._rows.size, np.zeros(0), 0.1)[[0, -1]]
+        return np.geomspace(ends[0] / 100, ends[1], PATH_LENGTH)
+
+    def path(self, penalties: Array) -> Path:
+        self._shifted = self._walk(self._whole, penalties, _ALONG_PATH)
+        coefficients = np.array(list(map(self._rows.unshifted, self._shifted)))
+        return Path.of(penalties, coefficients, self._whole.scales)
+
+    def minimum(self, penalty: float, path: Path | None) -> tuple[Array, float]:
+        path = path or self.path(np.array([100 * penalty, 10 * penalty, penalty]))
+        start = self._shifted[int(np.argmax(path.penalties == penalty))]
+        found = self._minimise(self._whole, start, penalty, _FINAL)
+        coefficients = self._rows.unshifted(found)
+        coefficients[0] -= coefficients[0].mean()  # As in glmnet, the intercepts add up to zero.
+        return coefficients, self._evaluate(self._whole, found)[0]
+
+    def held_out(self, path: Path) -> list[HeldOut]:
+        scored, folds = [], self._rows.scales_by_fold()
+        with progress(len(folds), "fold") as bar:
+            for fold, scales in folds.items():
+                search = self._search(fold, scales)
+                errors = partial(
+                    _errors, fold, search.shares > 0, self._walk(search, path.penalties, _IN_FOLDS)
+                )
+                weight, *sums = self._rows.held.run(ask(errors, np.add))
+                if weight and np.count_nonzero(search.shares) > 1:
+                    scored.append(HeldOut(weight, np.array(sums) / weight))
+                bar.update()
+        return scored
+
+    def _search(self, fold: int | None, scales: Scales) -> "_Search":
+        count, folds = len(self.classes.names), self._rows.folds
+
+        def weights_by_class(piece: Piece) -> Array:
+            return np.bincount(
+                piece.y, training_weights(folds, fold, piece.weights, piece.parts), count
+            )
+
+        weights = self._rows.held.run(ask(weights_by_class, np.add))
+        return _Search(folds, fold, scales, weights.sum(), weights / weights.sum())
+
+    def _walk(self, search: "_Search", penalties: Array, tolerance: float) -> list[Array]:
+        start = np.zeros((self._rows.width, len(search.shares)))
+        start[0] = np.log(np.maximum(search.shares, 1e-300)) * self._rows.has_intercept
+        found = [start]
+        for at, penalty in enumerate(penalties):
+            # On a regular grid, the coefficients move by about as much as they last did.
+            is_regular = len(found) > 2 and np.isclose(
+                penalties[at - 1] ** 2, penalty * penalties[at - 2], atol=0
+            )
+            guess = 2 * found[-1] - found[-2] if is_regular else found[-1]
+            found.append(self._minimise(search, guess, penalty, tolerance))
+        return found[1:]
+
+    def _evaluate(self, search: "_Search", coefficients: Array) -> tuple[float, Array]:
+        sums = self._rows.held.run(ask(partial(search.sums, coefficients), np.add)) / search.weight
+        return float(sums[0, 0]), sums[1:]
+
+    def _minimise(self, search: "_Search", start: Array, penalty: float, tolerance: float) -> Array:
+        rows, (varying, units, _) = self._rows, search.scales
+        whole = rows.standardised.scales
+        among = self._rows.held.run(ask(partial(search.class_curvature, start), np.add))
+        strengths, mixes = np.linalg.eigh(among / search.weight)
+        # Adding the same to every class changes nothing, so that direction is left out.
+        strengths, mixes = np.maximum(strengths[1:], 1e-12), mixes[:, 1:]
+        beyond = 1 / np.sqrt(penalty) * (len(self._variances) < len(whole.varying))
+        within = 1 / np.sqrt(np.outer(self._variances, strengths) + penalty) - beyond
+        lift = rows.has_intercept / np.sqrt(strengths)
+        penalised = np.zeros((rows.width, 1))
+        penalised[1 + varying, 0] = penalty * units**2
+        # A column that is constant outside the fold keeps a coefficient of zero.
+        per_unit = (np.isin(whole.varying, varying) / whole.units)[:, None]
+        means = (rows.standardised.means[:-1] - rows.shift[1:])[whole.varying]
+
+        def scaled(slopes: Array) -> Array:
+            return np.asarray(
+                self._directions.T @ (within * (self._directions @ slopes)) + beyond * slopes
+            )
+
+        def coefficients_at(point: Array) -> Array:
+            point, change = (
+                point.reshape(-1, len(strengths)),
+                np.zeros((rows.width, len(strengths))),
+            )
+            change[1 + whole.varying] = slopes = per_unit * scaled(point[1:])
+            change[0] = lift * point[0] - means @ slopes
+            return np.asarray(start + change @ mixes.T)
+
+        def value_and_slope(point: Array) -> tuple[float, Array]:
+            coefficients = coefficients_at(point)
+            loss, slope = self._evaluate(search, coefficients)
+            slope = (slope + penalised * coefficients) @ mixes
+            centred = slope[1 + whole.varying] - np.outer(means, slope[0])
+            value = loss + float((penalised * coefficients**2).sum()) / 2
+            return value, np.append(lift * slope[0], scaled(per_unit * centred))
+
+        if self.is_degenerate:
+            return start
+        origin = np.zeros((1 + len(whole.varying)) * len(strengths))
+        options = {"gtol": tolerance, "ftol": 0, "maxiter": 10_000}
+        found = scipy.optimize.minimize(
+            value_and_slope, origin, jac=True, method="L-BFGS-B", options=options
+        )
+        if not abs(found.jac).max() <= max(tolerance, 1e-6):
+            raise DataError("the fit did not converge. Try a larger penalty.")
+        return coefficients_at(found.x)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The rows outside one fold, or all of them."""
+
+    folds: Folds
+    fold: int | None
+    scales: Scales
+    weight: float
+    shares: Array  # Of that weight, by class.
+
+    def sums(self, coefficients: Array, piece: Piece) -> Array:
+        """A row that starts with the loss, above its slope in each coefficient."""
+        losses, probabilities, weights = self._at(coefficients, piece)
+        probabilities[piece.y, np.arange(len(weights))] -= 1
+        probabilities *= weights
+        total = np.full(len(probabilities), losses @ weights)
+        return np.vstack([total, piece.matrix.transposed_times(probabilities)])
+
+    def class_curvature(self, coefficients: Array, piece: Piece) -> Array:
+        _, probabilities, weights = self._at(coefficients, piece)
+        pairs = np.dot(probabilities * weights, probabilities.T)
+        np.fill_diagonal(pairs, 0)
+        return np.asarray(np.diag(pairs.sum(axis=0)) - pairs)
+
+    def _at(self, coefficients: Array, piece: Piece) -> tuple[Array, Array, Array]:
+        weights = training_weights(self.folds, self.fold, piece.weights, piece.parts)
+        return *log_losses(piece.matrix.times(coefficients), piece.y), weights
+
+
+def _errors(fold: int, is_known: Array, path: list[Array], piece: Piece) -> Array:
+    """A fold's weight and its losses. No penalty helps with a class that training lacked."""
+    piece = piece.in_fold(fold)
+    weights = piece.weights * is_known[piece.y]
+    losses = [log_losses(piece.matrix.times(each), piece.y)[0] @ weights for each in path]
+    return np.array([weights.sum(), *losses])
