@@ -6,7 +6,7 @@ import sys
 import warnings
 from importlib.metadata import version
 
-from benchmarks import calls, classes, features, fitting, models, selection, streams
+from benchmarks import calls, classes, features, fitting, models, outside, selection, streams
 
 SECTIONS = {
     "headline": fitting.headline,
@@ -16,6 +16,7 @@ SECTIONS = {
     "selection": selection.run,
     "models": models.run,
     "classes": classes.run,
+    "outside": outside.run,
     "features": features.run,
     "streams": streams.run,
     "calls": calls.run,

@@ -1,5 +1,7 @@
 """Sizes past which input is refused, before any memory is spent on it."""
 
+from regress.errors import DataError
+
 MAX_FORMULA_CHARACTERS = 400_000
 MAX_FORMULA_TOKENS = 100_000
 MAX_NESTING = 100
@@ -16,3 +18,11 @@ MAX_LAGS = 1_000
 MAX_CLASSES = 1_000
 # The coefficients of `multinom`, whose covariance has a row and a column for each.
 MAX_MULTINOMIAL_COEFFICIENTS = 5_000
+
+
+def check_refits(count: int) -> None:
+    if count > MAX_REFITS:
+        raise DataError(
+            f"this would refit a model {count:,} times; the limit is {MAX_REFITS:,}. "
+            "Use fewer folds, such as folds=10."
+        )

@@ -23,7 +23,17 @@ FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 MODULES = [module.name for module in pkgutil.walk_packages(regress.__path__, "regress.")]
 # Each may import only from those before it.
 LAYERS = ["arrays", "errors", "caching", "limits", "numerals", "formula", "data", "transforms"]
-LAYERS += ["design", "linalg", "report", "inference", "models", "selection", "datasets", "__main__"]
+LAYERS += [
+    "design",
+    "linalg",
+    "report",
+    "inference",
+    "models",
+    "selection",
+    "sklearn",
+    "datasets",
+    "__main__",
+]
 
 
 def passes(tests):

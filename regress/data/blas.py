@@ -25,7 +25,12 @@ def single_threaded() -> AbstractContextManager[int]:
 
 def threads_for_triangle(columns: int) -> AbstractContextManager[object]:
     """Between passes, BLAS gets its threads back for the work on a large triangle."""
-    return _during("triangle") if columns > _LARGE_TRIANGLE else nullcontext()
+    return users_threads() if columns > _LARGE_TRIANGLE else nullcontext()
+
+
+def users_threads() -> AbstractContextManager[object]:
+    """Give BLAS the user's own setting, even inside a job."""
+    return _during("other")
 
 
 def cores() -> int:

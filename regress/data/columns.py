@@ -17,6 +17,7 @@ from regress.numerals import format_number
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 _LARGEST_EXACT_INTEGER = 2.0**53
 _STORED_AS = {"integer": "integer", "floating": "number", "boolean": "logical"}
+_STORED_AS |= {"interval": "interval", "datetime": "date"}
 
 # Only "text" is checked for being numbers in disguise, because the user declared the others.
 # "character" is text that a formula asked for, as with paste().
@@ -75,7 +76,7 @@ class Factor:
     kind: FactorKind
     order: LevelOrder = "given"
     contrast: Any = None  # A formula may choose a `Contrast`, which this layer only carries along.
-    stored_as: str = "text"  # Or "integer", "number" or "logical": what the levels were made from.
+    stored_as: str = "text"  # Or a value of `_STORED_AS`: what the levels were made from.
 
     def __len__(self) -> int:
         return len(self.codes)

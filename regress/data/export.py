@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from regress.arrays import Array
-from regress.data.columns import Factor
+from regress.data.columns import Factor, label_of
 from regress.data.intake import library_of, read_column
 from regress.data.levels import LevelCounts
 from regress.data.user_data import UserData
@@ -25,6 +25,8 @@ def pandas_columns(
 
 def result_column(library: str, numbers: Array, labels: Array | None = None) -> Any:
     """Numbers as a column of this library or, if they are positions among `labels`, those."""
+    if labels is not None and labels.dtype == object and library in ("polars", "pyarrow"):
+        labels = np.array(list(map(label_of, labels)), dtype=object)  # They hold no intervals.
     if library == "polars":
         import polars as pl
 

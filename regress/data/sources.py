@@ -1,7 +1,7 @@
 """Opening the user's data, and lining up with it the arrays that give a value for each row."""
 
 from collections.abc import Mapping, Set, Sized
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from regress.data.stream import Stream
 from regress.data.table import Table
 from regress.data.vectors import Vectors
 from regress.errors import DataError
+
+AnyRows = TypeVar("AnyRows", bound=Rows)
 
 
 def open_rows(data: Any) -> Rows:
@@ -80,7 +82,7 @@ def _length(values: object) -> int | None:
     return len(values) if isinstance(values, Sized) and not isinstance(values, Set) else None
 
 
-def attached(argument: str, given: Any, rows: Rows) -> tuple[Rows, str]:
+def attached(argument: str, given: Any, rows: AnyRows) -> tuple[AnyRows, str]:
     """Rows that also hold `given`, which is a column's name or an array, and its name in blocks."""
     if isinstance(given, str):
         return rows.select([*rows.selected, given]), given

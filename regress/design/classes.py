@@ -1,13 +1,15 @@
 """The classes of a response: their names as levels, and the labels that the user gave them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from regress.arrays import Array
-from regress.data.columns import LOGICAL_LEVELS, Factor, Integers, as_factor
+from regress.data.columns import LOGICAL_LEVELS, Factor, Integers, as_factor, label_of
 from regress.data.levels import LevelCounts
 from regress.data.passes import Plan, ask
 from regress.errors import DataError, FormulaError, first_few
@@ -27,16 +29,19 @@ class Classes(NamedTuple):
     @property
     def labels(self) -> Array:
         """The classes in the response's own type, so that they compare equal to its values."""
+        read = _READERS.get(self.stored_as)
+        try:
+            return self.plain_labels if read is None else np.array(list(map(read, self.names)))
+        except ValueError:  # A formula has added a level, such as NA or Other.
+            return np.array(self.names, dtype=object)
+
+    @property
+    def plain_labels(self) -> Array:
+        """The same as booleans or whole numbers, or else as text, which every library takes."""
         if self.stored_as == "logical" and set(self.names) <= set(LOGICAL_LEVELS):
             return np.array([name == "TRUE" for name in self.names])
-        try:
-            if self.stored_as in ("integer", "number"):
-                whole = self.stored_as == "integer"
-                return np.array(
-                    [int(n) if whole and "e" not in n else float(n) for n in self.names]
-                )
-        except ValueError:  # A formula has added a level, such as NA or Other.
-            pass
+        if self.stored_as == "integer" and all(name.lstrip("-").isdigit() for name in self.names):
+            return np.array(list(map(int, self.names)))
         return np.array(self.names, dtype=object)
 
     def outcome(self, response: str) -> str:
@@ -48,6 +53,23 @@ class Classes(NamedTuple):
         return as_classes(label, response).codes_in(positions, len(positions))
 
 
+def _number(name: str) -> float:
+    """A level has fifteen digits, and a float32 has more when it is written out."""
+    single = float(np.float32(name)) if abs(float(name)) < 1e38 else math.nan
+    return single if label_of(single) == name else float(name)
+
+
+def _interval(name: str) -> "pd.Interval[float]":
+    left, right = map(float, name[1:-1].split(","))
+    closed: Any = {"(]": "right", "[)": "left", "[]": "both"}.get(name[0] + name[-1], "neither")
+    return pd.Interval(left, right, closed)
+
+
+_READERS: dict[str, Callable[[str], object]] = {
+    "number": _number,
+    "interval": _interval,
+    "date": pd.Timestamp,
+}
 ZERO_AND_ONE = Classes(("0", "1"), "integer")
 
 
@@ -62,7 +84,7 @@ def as_classes(label: str, response: Value) -> Factor:
     if type(response) in (np.ndarray, Integers) and (response == np.rint(response)).all():
         return as_factor(response.view(Integers))
     raise DataError(
-        f"the response {label} holds numbers that are not whole, so it is no set of classes. "
+        f"the response {label} is not labels, and not whole numbers either. "
         f"If each value is a class, write factor({label})."
     )
 

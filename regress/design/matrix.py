@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from regress.arrays import Array
 
@@ -46,9 +47,9 @@ class Matrix(NamedTuple):
         at = np.concatenate([self.dense_at, [self.width]])
         return Matrix(self.size, self.width + 1, [*self.dense, column], at, self.coded)
 
-    def packed(self) -> Array:
-        """The dense columns in one new array."""
-        packed = _padded(len(self.dense_at), self.size)
+    def packed(self, out: Array | None = None) -> Array:
+        """The dense columns in one new array, or in `out`."""
+        packed = _padded(len(self.dense_at), self.size) if out is None else out
         if packed.size:  # One call for all the columns: threads queue for the interpreter less.
             np.concatenate([piece.reshape(-1, self.size) for piece in self.dense], out=packed)
         return packed
@@ -139,16 +140,26 @@ class Matrix(NamedTuple):
         ]
         return Matrix(dense.shape[1], self.width, [dense], self.dense_at, coded)
 
-    def to_array(self) -> Array:
-        """Every column, spelt out in a new array."""
+    def to_array(self, out: Array | None = None) -> Array:
+        """Every column, spelt out in a new array or in `out`."""
         if not self.coded:
-            return self.packed()
-        array = np.empty((self.width, self.size))
+            return self.packed(out)
+        array = np.empty((self.width, self.size)) if out is None else out
         array[self.dense_at] = self.stacked()
         for codes, values, coding, at in self.coded:
             columns = coding[codes].toarray().T
             array[at] = columns if values is None else columns * values
         return array
+
+    def to_sparse(self) -> Any:
+        """As SciPy's CSR matrix, with a row for each row. No factor's columns are spelt out."""
+        sparse = scipy.sparse
+        pieces = [sparse.csr_matrix(self.stacked().T)]
+        for codes, values, coding, _ in self.coded:
+            rows = sparse.csr_matrix(coding)[codes]
+            pieces.append(rows if values is None else sparse.diags(values) @ rows)
+        places = np.concatenate([self.dense_at, *[columns.at for columns in self.coded]])
+        return sparse.hstack(pieces, format="csr")[:, np.argsort(places)]
 
 
 def _round_up(columns: int) -> int:

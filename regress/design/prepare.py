@@ -28,12 +28,14 @@ def prepare(
     folds: Folds = NO_FOLDS,
     check_columns: bool = True,
     frozen: Variables | None = None,
+    drops_rows: bool = True,
 ) -> ModelData:
     """Learn the design of some formulas that share a response, usually just one.
 
     `rows` have been through `options.apply`, and have been assigned to any `folds`. An
     estimator's `first_pass` may be run while they are counted. `check_columns` is off in a refit to
     some of the rows that were already checked. `frozen` variables keep the statistics they have.
+    Unless it `drops_rows`, the levels are those of every row, complete or not.
     """
     # First the statistics inside the variables, such as a mean or the knots of a spline.
     variables = frozen or bind_variables(formulas, rows, options)
@@ -53,7 +55,8 @@ def prepare(
 
     count = partial(Counts.of, variables, [*predictors, response] if response else list(predictors))
     counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
-    counts, finished = rows.run(through(variables.frame, counting))
+    to_frame = variables.frame if drops_rows else variables.known_complete
+    counts, finished = rows.run(through(to_frame, counting))
 
     complete, dropped = counts.rows.complete, counts.rows.dropped
     if check_columns or not complete:

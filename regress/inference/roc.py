@@ -28,3 +28,17 @@ class Roc(NamedTuple):
     def area(self) -> float:
         """The chance that a positive outranks a negative, with a tie counting as half."""
         return float(np.diff(self.false_alarms) @ (self.hits[1:] + self.hits[:-1]) / 2)
+
+
+def influence_on_area(scores: Array, positives: Array, negatives: Array) -> Array:
+    """How much each row adds to the area under the curve, beyond its average."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    with np.errstate(invalid="ignore"):
+        positives, negatives = positives / positives.sum(), negatives / negatives.sum()
+    # The share of each class that lies below each row, with half of those that tie with it.
+    sums = np.bincount(ranks, positives), np.bincount(ranks, negatives)
+    positives_below, negatives_below = ((each.cumsum() - each / 2)[ranks] for each in sums)
+    area = positives @ negatives_below
+    return np.asarray(
+        positives * (negatives_below - area) + negatives * (1 - positives_below - area)
+    )

@@ -18,7 +18,7 @@ from regress.errors import DataError, import_extra
 from regress.linalg.triangle import column_norms
 
 _TOLERANCE = 1e-11
-_MAX_ROUNDS = 500
+_MAX_ROUNDS = 20  # Of descent, after which the slopes come in one at a time.
 _FEW_COLUMNS = 100  # So few are not worth screening.
 RUN = 10  # The penalties that share one screening.
 # Sweeps of the descent for each penalty of a run, and between two attempts to finish one.
@@ -126,17 +126,24 @@ class _WorkingSet:
         if len(penalties) == 1:
             return self._finished(slopes.copy(), penalties[0])[:, None]
         found = self._descend(slopes, penalties, sweeps=_SWEEPS)
-        for at in np.flatnonzero(~self._is_minimum(found, penalties)):
+        for at in np.flatnonzero(self._breaches(found, penalties)[1].any(axis=0)):
             found[:, at] = self._finished(found[:, at].copy(), penalties[at])
         return found
 
     def _finished(self, slopes: Array, penalty: float) -> Array:
         penalties = np.array([penalty])
-        for _ in range(_MAX_ROUNDS):
+        for attempt in range(_MAX_ROUNDS + 10 * len(slopes)):
             self._solve_with_signs(slopes, penalty)
-            if self._is_minimum(slopes[:, None], penalties)[0]:
+            pulls, excess = self._breaches(slopes[:, None], penalties)
+            if not excess.any():
                 return slopes
-            slopes = self._descend(slopes, penalties, sweeps=_MORE_SWEEPS)[:, 0]
+            # The descent's own test can overlook a slight breach, so the worst is mended here.
+            worst = int(excess.argmax())
+            if not slopes[worst]:
+                curvature = self.gram[worst, worst] + (1 - self.alpha) * penalty
+                slopes[worst] = np.sign(pulls[worst, 0]) * excess[worst, 0] / curvature
+            if attempt < _MAX_ROUNDS:
+                slopes = self._descend(slopes, penalties, sweeps=_MORE_SWEEPS)[:, 0]
         raise DataError("the lasso did not converge. Take out nearly collinear terms.")
 
     def _descend(self, slopes: Array, penalties: Array, sweeps: int) -> Array:
@@ -178,13 +185,16 @@ class _WorkingSet:
             slopes[active] += room.min() * step
             slopes[active[crossing[room.argmin()]]] = 0
 
-    def _is_minimum(self, slopes: Array, penalties: Array) -> Array:
-        """The penalty must balance the pull on each slope, or outweigh it if the slope is zero."""
+    def _breaches(self, slopes: Array, penalties: Array) -> tuple[Array, Array]:
+        """The pull on each slope, and how far it is from the condition for the minimum.
+
+        That is for the penalty to balance it or, if the slope is zero, to outweigh it.
+        """
         pulls = self.products[:, None] - self.gram @ slopes - (1 - self.alpha) * penalties * slopes
         strength = self.alpha * penalties
         excess = abs(pulls - strength * np.sign(slopes)) - strength * (slopes == 0)
         rounding = _TOLERANCE * self.size + 1e-14 * (self.norms @ abs(slopes))
-        return np.asarray((excess <= self.norms[:, None] * rounding).all(axis=0))
+        return pulls, np.where(excess <= self.norms[:, None] * rounding, 0, excess)
 
 
 class _Copies(NamedTuple):

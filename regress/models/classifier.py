@@ -1,5 +1,6 @@
 """What a fit of classes adds: it names the likeliest one, and shows how often that is right."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -60,10 +61,9 @@ class Classifier(Fit):
         Yes        291  344
         No         158  935
         """
-        classes = self._checked_classes(
-            "confusion()", PredictOptions(type="class", threshold=threshold)
-        )
-        count = partial(self._detached._count_predictions, threshold)
+        options = replace(FOR_SCORING, type="class", threshold=threshold)
+        classes = self._checked_classes("confusion()", options)
+        count = partial(self._detached._count_predictions, options)
         found = self._scored_rows(data, weights).run(
             through(self._design.variables.frame, ask(count, _add))
         )
@@ -167,18 +167,21 @@ class Classifier(Fit):
             successes = successes.round(9)
         return {names[0]: (1.0 if trials is None else trials) - successes, names[1]: successes}
 
-    def _count_predictions(self, threshold: float | None, frame: ModelFrame) -> dict[str, Array]:
+    def _count_predictions(self, options: PredictOptions, frame: ModelFrame) -> dict[str, Array]:
         assert self._classes is not None
-        predicted = _likeliest(self._predict(FOR_SCORING, frame).values, threshold)
+        predicted = _likeliest(self._predict(options, frame).values, options.threshold)
         count = len(self._classes.names)
         return {
             name: np.bincount(predicted, own, count) for name, own in self._actual(frame).items()
         }
 
+    def _ranking(self, frame: ModelFrame) -> Array:
+        return self._predict(FOR_SCORING, frame).values
+
     def _scores_by_class(self, frame: ModelFrame) -> list[Array]:
         """For each class with a curve: its probability, its weight and the whole row's weight."""
         assert self._classes is not None
-        scores, actual = self._predict(FOR_SCORING, frame).values, self._actual(frame)
+        scores, actual = self._ranking(frame), self._actual(frame)
         scores = scores[-1:] if len(scores) == 2 else scores
         positives = [actual[name] for name in self._classes.names[-len(scores) :]]
         return [np.array([scores, positives, [sum(actual.values())] * len(scores)])]

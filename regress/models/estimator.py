@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
+from regress.data.block import Rows
 from regress.design.model_data import FirstPass, ModelData
 from regress.design.options import Options
 from regress.formula.terms import Formula
@@ -89,6 +90,14 @@ class Estimator(ABC, Generic[FitType]):
     def is_multiclass(self) -> bool:
         """Whether its fits give a probability for each class, and not one number for a row."""
         return False
+
+    def with_default_family(self, family: str) -> Self:
+        """The estimator of this family, if it takes one and was given none."""
+        return self
+
+    def checked_for(self, metric: str | None, rows: Rows, options: Options) -> Self:
+        """The estimator as a comparison will use it. The metric is None if it is a function."""
+        return self
 
     def settings(self) -> dict[str, Any]:
         return dict(vars(self))

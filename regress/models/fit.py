@@ -442,7 +442,8 @@ class Fit:
                 coefficients = aliasing.minimum_norm(coefficients)
         values = np.atleast_2d(self._design.linear_predictor(frame, matrix, coefficients))
         if options.interval:
-            values = values + np.array([[0], [-1], [1]]) * self._margin(options, matrix)
+            margin = self._margin(options, matrix)
+            values = np.concatenate([values, values - margin, values + margin])
         if options.type != "link":
             values = self._mean(values)
         if options.interval:
@@ -603,6 +604,13 @@ class Fit:
     def _detached(self) -> Self:
         """The fit without its rows, to be sent to the workers that hold them."""
         return self._with_data(replace(self._data, rows=None))
+
+    def _as_if_loaded(self) -> Self:
+        """The same, with all that its summary needs from them."""
+        self._numbers()
+        return self._with_data(
+            replace(self._data, rows=None, options=self._data.options.without_values())
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         return saving.for_pickle(self._data, self._estimator, self._numbers())

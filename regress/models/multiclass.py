@@ -1,4 +1,4 @@
-"""What the fits with a vector of coefficients for each class share."""
+"""What the fits with a probability, and perhaps coefficients, for each class share."""
 
 import numpy as np
 import pandas as pd
@@ -53,24 +53,10 @@ def one_class(response: str, name: str) -> str:
     return f"the response {response} has only one class, {name!r}, so there is nothing to fit."
 
 
-class MulticlassFit(Classifier):
-    """Its `_coefficients` have a column for each class."""
+class ProbabilityFit(Classifier):
+    """A fit that predicts a probability for each class."""
 
     _classes: Classes
-    _first_shown = 0  # The classes before this one are a baseline, whose coefficients are zero.
-
-    @property
-    def coef(self) -> pd.DataFrame:  # type: ignore[override]
-        """The coefficients under R's names, with a row for each class.
-
-        Examples
-        --------
-        >>> multinom("heating ~ age", houses).coef.round(2)
-                         (Intercept)   age
-        hot water/steam        -1.97  0.02
-        electric               -1.13 -0.01
-        """
-        return self._by_class(self._shown_coefficients)
 
     @property
     def fitted(self) -> pd.DataFrame:  # type: ignore[override]
@@ -95,6 +81,47 @@ class MulticlassFit(Classifier):
         """
         index, (_, residuals) = self._fitted_and_residuals
         return pd.DataFrame(residuals.T, index, self._classes.labels.tolist(), copy=True)
+
+    def _results(self, options: PredictOptions) -> Results:
+        if options.type == "original":
+            raise self._not_applicable('type="original"')
+        if options.type == "class":
+            return super()._results(options)
+        self._check_interval(options)
+        names = [f".fitted.{name}" for name in self._classes.names]
+        return Results(self._classes.labels.tolist(), names)
+
+    def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
+        label = self._design.formula.response_label
+        return self._classes.codes(label, frame.values[label]), frame.weights
+
+    def _fit_rows(self, frame: ModelFrame) -> Array:
+        fitted = self._predict(PredictOptions(aliased="zero"), frame).values
+        is_own = np.arange(len(fitted))[:, None] == self._observe(frame)[0]
+        return np.array([fitted, is_own - fitted])
+
+    def _row_statistics(self) -> dict[str, Array]:
+        names = self._results(PredictOptions()).beside_data
+        return dict(zip(names, self._fitted_and_residuals[1][0]))
+
+
+class MulticlassFit(ProbabilityFit):
+    """Its `_coefficients` have a column for each class."""
+
+    _first_shown = 0  # The classes before this one are a baseline, whose coefficients are zero.
+
+    @property
+    def coef(self) -> pd.DataFrame:  # type: ignore[override]
+        """The coefficients under R's names, with a row for each class.
+
+        Examples
+        --------
+        >>> multinom("heating ~ age", houses).coef.round(2)
+                         (Intercept)   age
+        hot water/steam        -1.97  0.02
+        electric               -1.13 -0.01
+        """
+        return self._by_class(self._shown_coefficients)
 
     def summary(self) -> Summary:
         """Summarise the fit, as R's nnet does.
@@ -149,25 +176,3 @@ class MulticlassFit(Classifier):
 
     def _mean(self, linear: Array) -> Array:
         return softmax(linear)
-
-    def _results(self, options: PredictOptions) -> Results:
-        if options.type == "original":
-            raise self._not_applicable('type="original"')
-        if options.type == "class":
-            return super()._results(options)
-        self._check_interval(options)
-        names = [f".fitted.{name}" for name in self._classes.names]
-        return Results(self._classes.labels.tolist(), names)
-
-    def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
-        label = self._design.formula.response_label
-        return self._classes.codes(label, frame.values[label]), frame.weights
-
-    def _fit_rows(self, frame: ModelFrame) -> Array:
-        fitted = self._predict(PredictOptions(aliased="zero"), frame).values
-        is_own = np.arange(len(fitted))[:, None] == self._observe(frame)[0]
-        return np.array([fitted, is_own - fitted])
-
-    def _row_statistics(self) -> dict[str, Array]:
-        names = self._results(PredictOptions()).beside_data
-        return dict(zip(names, self._fitted_and_residuals[1][0]))

@@ -112,19 +112,24 @@ def in_original_units(design: Design, values: Array) -> Array:
 def predict_table(design: Design, predict: Predict, options: PredictOptions, table: Table) -> Array:
     """A column for each row of the table, with NaN where there is no prediction."""
 
-    def predict_block(block: Block) -> tuple[Array, int, set[str]]:
+    def predict_block(block: Block) -> tuple[Array, int, int, set[str]]:
         frame = design.predictors.frame(block)
         values, unseen, undetermined = predict(frame)
+        undefined = int(np.count_nonzero(np.isnan(values[0])))
         if unseen is not None and options.new_levels == "missing":
             values[:, unseen] = np.nan
         lost = 0
         if undetermined is not None and options.aliased == "missing":
             lost = int(np.count_nonzero(undetermined[0] & ~np.isnan(values[0])))
             values[:, undetermined[0]] = np.nan
-        return frame.spread(values), lost, design.predictors.beyond_range(block)
+        return frame.spread(values), lost, undefined, design.predictors.beyond_range(block)
 
-    values, lost, beyond_range = zip(*table.map(predict_block, design.layout.work_width))
+    values, lost, undefined, beyond_range = zip(*table.map(predict_block, design.layout.work_width))
     warn_beyond_range(set().union(*beyond_range))
+    if sum(undefined):
+        warn(
+            f"the link gives no mean for {sum(undefined):,} of these rows, which are given as NaN."
+        )
     if sum(lost):
         warn(
             f"the fit's columns are collinear and cannot determine {sum(lost):,} of these rows, "

@@ -1,4 +1,4 @@
-"""The figures of a fit against one predictor, of a penalty's path, and of a comparison."""
+"""The figures of a fit against one predictor, of a penalty's path, and of ROC curves."""
 
 from __future__ import annotations
 
@@ -133,25 +133,4 @@ def draw_roc(
     ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
     ax.set_title(literal(f"ROC curve of {response}", 50), fontsize="medium")
     ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))
-    return figure
-
-
-def draw_comparison(table: pd.DataFrame, best: object, metric: str, ax: Axes | None) -> Figure:
-    figure, (ax,) = new_figure(1, 1, (8, min(1.6 + 0.42 * len(table), 30)), ax)
-    places = np.arange(len(table))
-    scores = [name for name in table if name != "SE"]
-    for number, (name, colour, marker) in enumerate(zip(scores, COLOURS, MARKERS)):
-        spread = table["SE"] if name == "Validation" and "SE" in table else None
-        label = name if spread is None else f"{name} ± SE"
-        dodge = (number - (len(scores) - 1) / 2) * 0.15
-        ax.errorbar(table[name], places + dodge, xerr=spread, fmt=marker, color=colour, label=label)
-    ax.set_yticks(places, [literal(name, 40) for name in table.index])
-    chosen = list(table.index).index(best)
-    ax.axhspan(chosen - 0.45, chosen + 0.45, color="0.92", zorder=0, label="Best")
-    ax.set(xlabel=literal(metric), ylim=(len(table) - 0.5, -0.5))
-    values = table[scores].to_numpy()
-    if values.min() > 0 and values.max() > 20 * values.min():  # One overfit would flatten the rest.
-        ax.set_xscale("log")
-    ax.grid(axis="x", color="0.88")
-    ax.legend(frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 1))
     return figure

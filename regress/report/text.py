@@ -25,6 +25,14 @@ class Printout:
         return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
 
 
+class Lines(Printout):
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = list(map(one_line, lines))
+
+    def lines(self) -> list[str]:
+        return self._lines
+
+
 def width_of(text: str) -> int:
     if text.isascii():
         return len(text)

@@ -10,7 +10,7 @@ import pandas as pd
 from regress.data.table import Table
 from regress.design.offsets import term_for
 from regress.design.options import Options
-from regress.errors import DataError
+from regress.errors import DataError, FormulaError
 from regress.formula.parser import formula_text
 from regress.formula.terms import Formula, read_formula
 from regress.models.estimator import Estimator
@@ -19,6 +19,7 @@ from regress.models.glm.estimator import MaximumLikelihood
 from regress.models.glm.families import resolve
 from regress.models.linear import LeastSquares
 from regress.models.multinom.estimator import Multinomial
+from regress.models.outside import Outside, is_outside
 from regress.models.template import Template
 
 
@@ -33,7 +34,8 @@ def read_candidates(
     models: Any, columns: Sequence[str], options: Options, family: str | None
 ) -> list[Candidate]:
     """`.` stands for the `columns`. A bare formula gets the `options` and the `family`."""
-    if isinstance(models, str | Fit | Template) or type(models).__module__.startswith("formulaic."):
+    is_one = isinstance(models, str | Fit | Template) or _is_pair(models) or is_outside(models)
+    if is_one or type(models).__module__.startswith("formulaic."):
         models = [models]
     named = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
     candidates, for_formulas = [], _estimator_of(family)
@@ -43,15 +45,31 @@ def read_candidates(
             label, own = estimator.label(formula.source), _options_of_fit(model, options)
         elif isinstance(model, Template):
             estimator, own = model._estimator, _options_of_template(model, options, columns)
+            estimator = estimator.with_default_family(family) if family else estimator
             for_dot = [each for each in columns if each not in estimator.reserved_columns]
             formula = read_formula(model._formula + own.offset, for_dot)
             label = estimator.label(model._formula)
+        elif _is_pair(model):
+            text, estimator, own = formula_text(model[0]), Outside.of(model[1]), options
+            label, formula = estimator.label(text), read_formula(text + options.offset, columns)
+            if formula.offsets:
+                raise FormulaError(
+                    f"{label!r} has an offset, which an outside estimator cannot take."
+                )
+        elif is_outside(model):
+            raise TypeError(
+                'an estimator needs a formula, as in ("y ~ .", RandomForestRegressor()).'
+            )
         else:
             label, estimator, own = formula_text(model), for_formulas, options
             formula = read_formula(label + options.offset, columns)
         candidates.append(Candidate(label if name is None else name, formula, estimator, own))
     _check_comparable(candidates)
     return candidates
+
+
+def _is_pair(model: object) -> bool:
+    return isinstance(model, tuple) and len(model) == 2 and is_outside(model[1])
 
 
 def _estimator_of(family: str | None) -> Estimator[Fit]:
@@ -103,7 +121,7 @@ def _check_comparable(candidates: list[Candidate]) -> None:
             if each.estimator.default_metric != "log_loss":
                 raise DataError(
                     f"{each.name!r} predicts a number, and other models predict classes. "
-                    'For formulas, pass family="multinomial".'
+                    'For formulas, pass family="binomial" or "multinomial".'
                 )
     for option in ("weights", "subset"):
         first, *others = (getattr(candidate.options, option) for candidate in candidates)

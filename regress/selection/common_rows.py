@@ -6,13 +6,16 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.data.block import Block, Rows
+from regress.data.columns import Column
 from regress.data.passes import together
+from regress.data.table import Table
 from regress.design.checks import check_complete_rows
 from regress.design.prepare import bind_variables
 from regress.design.time_parts import refuse_leak
 from regress.errors import DataError
 from regress.selection.candidates import Candidate, batches_of
 from regress.transforms.lag_reach import lags_of_response
+from regress.transforms.values import Basis
 from regress.transforms.variables import Variables
 
 
@@ -21,6 +24,8 @@ class CommonRows:
 
     def __init__(self, candidates: list[Candidate], rows: Rows) -> None:
         self.options = candidates[0].options  # All the models have the same subset and weights.
+        self.candidates = candidates
+        self.failures: dict[int, Exception] = {}  # Of the models that cannot learn their terms.
         self.variables: list[Variables] = []
         for indexes in batches_of(candidates):
             # A stepwise search needs rows that have its whole scope.
@@ -56,12 +61,35 @@ class CommonRows:
             training = self.options.apply_subset(training)
         training = training.select(self.columns)
         plans = {at: variables.learned() for at, variables in enumerate(self.variables)}
-        self.variables = list(training.run(together(plans)).values())
+        try:
+            self.variables = list(training.run(together(plans)).values())
+        except DataError:
+            self.variables = self._learned_one_by_one(training)
         is_complete = partial(_complete_for_all, self.variables)
         common = [rows.select(self.columns).where(is_complete) for rows in self.sources]
         if not common[0].size_hint():
             check_complete_rows(0, self.sources[0].count(), self.variables, self.sources[0])
         return common
+
+    def response(self, rows: Table) -> Column:
+        """The first model's response, with any statistic in it learned from all these rows."""
+        label = self.responses[0]
+        variables = rows.run(self.variables[0].only([label]).learned())
+        value = variables.evaluate(rows.block(0, rows.size))[label]
+        return np.sign(value.columns[0] - value.columns[-1]) if isinstance(value, Basis) else value
+
+    def _learned_one_by_one(self, training: Rows) -> list[Variables]:
+        learned = []
+        for index, (_, formula, _, options) in enumerate(self.candidates):
+            try:
+                learned.append(
+                    training.run(bind_variables([formula.scope()], training, options).learned())
+                )
+            except DataError as error:
+                self.failures[index] = error
+        if not learned:
+            raise self.failures[0] from None
+        return learned
 
     def dropped(self, complete: int) -> int:
         """How many rows were dropped, with a warning if that is most of them."""

@@ -1,16 +1,18 @@
 """The result of `compare` and `cross_validate`: the table, the best model and the footer."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
-from regress.errors import DataError, first_few
+from regress.errors import DataError, checks_keywords, first_few
 from regress.report.scores import ScoreTable
-from regress.selection.metrics import Metric
+from regress.selection.metrics import Metric, Validation
 from regress.selection.scales import common_scale
 from regress.selection.scoring import Scored
 from regress.selection.training import Training
@@ -31,7 +33,9 @@ class Comparison:
     best
         The name of the model with the best validation score.
     fits : dict
-        Each model's fit to the training rows, by name.
+        Each model's fit to the training rows, by name, unless that failed.
+    differences : DataFrame
+        Each model's validation score less the best one's, and the paired standard error of that.
     metric : str
         What the scores are.
     footer : list of str
@@ -49,6 +53,8 @@ class Comparison:
     fits: dict[Any, Any]
     metric: str
     footer: list[str]
+    differences: pd.DataFrame
+    _standard_errors: Array  # Of the validation scores.
 
     def to_markdown(self) -> str:
         """Write the table and its footer in Markdown.
@@ -92,13 +98,21 @@ class Comparison:
         """
         return self._layout.html()
 
-    def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw each model's errors, with the best one shaded.
+    @checks_keywords
+    def plot(
+        self, ax: "Axes | None" = None, *, x: Any = None, xlabel: str | None = None
+    ) -> "Figure":
+        """Draw each model's errors, with the best one marked.
 
         Parameters
         ----------
         ax : matplotlib Axes, optional
             Where to draw.
+        x : list, dict or Series, optional
+            A number for each model, such as its degree, in order or by name. The errors are then
+            drawn as curves along it, with a band of one standard error around the validation's.
+        xlabel : str, optional
+            What those numbers are.
 
         Returns
         -------
@@ -106,11 +120,31 @@ class Comparison:
 
         Examples
         --------
-        >>> figure = compare(["price ~ 1", "price ~ livingArea"], houses).plot()
+        >>> models = [f"price ~ poly(age, {degree})" for degree in range(1, 6)]
+        >>> figure = cross_validate(models, houses).plot(x=range(1, 6), xlabel="Degree")
         """
-        from regress.report.figures import draw_comparison
+        from regress.report.comparisons import draw_comparison, draw_error_curves
 
-        return draw_comparison(self.table, self.best, self.metric, ax)
+        if x is None:
+            return draw_comparison(self.table, self.best, self.metric, ax)
+        label = xlabel or getattr(x, "name", None) or "x"
+        places = self._number_for_each(x)
+        return draw_error_curves(
+            self.table, self._standard_errors, self.best, places, (label, self.metric), ax
+        )
+
+    def _number_for_each(self, x: Any) -> Array:
+        is_named = (
+            isinstance(x, Mapping)
+            or isinstance(x, pd.Series)
+            and set(x.index) >= set(self.table.index)
+        )
+        values = [x.get(name) for name in self.table.index] if is_named else list(np.atleast_1d(x))
+        if len(values) != len(self.table) or not all(
+            isinstance(v, Real) and np.isfinite(float(v)) for v in values
+        ):
+            raise ValueError(f"x needs a number for each of the {len(self.table)} models.")
+        return np.array(values, np.float64)
 
     def __repr__(self) -> str:
         return self._layout.text()
@@ -127,6 +161,7 @@ def conclude(
     training: Training,
     metric: Metric,
     scores: dict[str, Array],
+    validation: Validation,
     *,
     method: str,
     notes: list[str],
@@ -135,27 +170,55 @@ def conclude(
 ) -> Comparison:
     """Choose the best model by `method`, and write the footer, starting with these notes."""
     names = [candidate.name for candidate in training.candidates]
-    ranking = -scores["Validation"] if metric.higher_is_better else scores["Validation"]
+    table = pd.DataFrame(scores, index=pd.Index(names, tupleize_cols=False))
+    has_failed = np.isin(np.arange(len(names)), list(training.failures))
+    if has_failed.any():
+        table[has_failed] = np.nan
+    found = np.where(has_failed, np.nan, validation.scores)
+    ranking = -found if metric.higher_is_better else found
     if np.isnan(ranking).all():
         raise DataError(f"{metric.label} is undefined on the validation rows.")
     # Of models that differ only by rounding, the first is chosen.
-    lowest = np.nanmin(ranking)
-    best = names[int(np.argmax(ranking <= lowest + 1e-12 * abs(lowest)))]
+    rounding = 1e-12 * abs(np.nanmin(ranking))
+    best = int(np.argmax(ranking <= np.nanmin(ranking) + rounding))
+    with np.errstate(invalid="ignore"):
+        gaps, errors = (
+            found - found[best],
+            np.where(has_failed, np.nan, validation.paired_errors(best)),
+        )
     scale = common_scale(training.candidates)[0]
     footer = [f"{metric.label} of {scale}; the best is chosen by {method}.", *notes]
+    is_close = np.isfinite(gaps) & (abs(gaps) <= errors + rounding)
+    if close := [names[at] for at in np.flatnonzero(is_close) if at != best]:
+        footer.append(f"Within one paired standard error of the best: {first_few(close, 20)}.")
     footer += _events(training, dropped, held_out)
-    table = pd.DataFrame(scores, index=pd.Index(names, tupleize_cols=False))
-    return Comparison(table, best, dict(zip(names, training.fits)), metric.label, footer)
+    return Comparison(
+        table=table,
+        best=names[best],
+        fits={names[index]: fit for index, fit in training.fits.items()},
+        metric=metric.label,
+        footer=footer,
+        differences=pd.DataFrame({"Difference": gaps, "SE": errors}, index=table.index),
+        _standard_errors=validation.standard_errors,
+    )
 
 
 def _events(training: Training, dropped: int, held_out: Scored) -> Iterator[str]:
     candidates = training.candidates
     scale, inverses = common_scale(candidates)
-    yield from dict.fromkeys(f"{fit._outcome}." for fit in training.fits if fit._outcome)
+    yield from dict.fromkeys(f"{fit._outcome}." for fit in training.fits.values() if fit._outcome)
+    for index, error in sorted(training.failures.items()):
+        cause = "" if isinstance(error, DataError) else f"{type(error).__name__}: "
+        reason = textwrap.shorten(
+            cause + str(error).partition("\n    ")[0], 300, placeholder=" ..."
+        )
+        yield f"{candidates[index].name!r} failed: {reason}"
     if dropped:
         yield f"Dropped for all models: {_rows(dropped)} with missing values."
     if filled := [
-        each.name for each, fit in zip(candidates, training.fits) if fit._design.variables.filled
+        candidates[index].name
+        for index, fit in training.fits.items()
+        if fit._design.variables.filled
     ]:
         yield f"Gaps were filled from each training part: {first_few(filled)}."
     if candidates[0].options.weights is not None:

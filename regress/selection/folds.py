@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from regress.data.parts import NO_FOLDS, number_rows
+from regress.data.parts import NO_FOLDS, Folds, number_rows
 from regress.data.passes import ask
-from regress.data.sources import snapshot_of
+from regress.data.sources import in_memory, snapshot_of
 from regress.data.strata import strata_named
 from regress.design.offsets import offset_term
 from regress.design.options import Options
 from regress.design.time_parts import choose_folds
 from regress.errors import DataError, checks_keywords
+from regress.limits import check_refits
 from regress.selection.candidates import read_candidates
 from regress.selection.common_rows import CommonRows
 from regress.selection.comparison import Comparison, conclude
 from regress.selection.own_metrics import MetricFunction, choose_metric
 from regress.selection.scales import common_scale
 from regress.selection.scoring import ALL_ROWS, Scored, Scorer, merge_parts
+from regress.selection.splitters import Splits, apply_splitter, is_splitter
 from regress.selection.splitting import check_stratify
-from regress.selection.training import Training, check_refits
+from regress.selection.training import Training
 
 
 @checks_keywords
@@ -51,8 +53,9 @@ def cross_validate(
     ----------
     models, data, family, metric, higher_is_better, weights, subset, offset, missing, unit, env
         As for `compare`.
-    folds : int, str or array, default 10
-        A count, "loo" for leave-one-out, a column's name, or a label for each row.
+    folds : int, str, array or splitter, default 10
+        A count, "loo" for leave-one-out, a column's name, a label for each row, or a scikit-learn
+        splitter. That is given the response and any groups or, with `time`, the distinct times.
     seed : int, default 0
         Sets which rows go into each fold.
     groups : str or array, optional
@@ -90,48 +93,60 @@ def cross_validate(
     candidates = read_candidates(models, columns, replace(options, offset=term), family)
     common = CommonRows(candidates, rows)
     inverses = common_scale(candidates)[1]
-    chosen_metric = choose_metric(metric, higher_is_better, candidates, rows)
+    chosen_metric, candidates = choose_metric(metric, higher_is_better, candidates, rows)
 
     rows = common.select(rows)
     with rows.using_cores():
         spans: list[str] = []
+        scheme: Folds | Splits
         if leaves_one_out:
             rows, scheme = number_rows(rows), NO_FOLDS
+        elif is_splitter(folds):
+            table = in_memory(rows, "a splitter", "Give a count of folds.")
+            rows, scheme = apply_splitter(table, folds, common.response(table), groups, time)
         else:
             rows, strata = (rows, None) if stratify is None else strata_named(stratify, rows)
             rows, scheme, spans = choose_folds(rows, folds, seed, groups, options.timing, strata)
             check_refits(scheme.parts)
         common.refuse_leak(time if scheme.is_forward else None, fold_column or groups)
         (rows,) = common.of([rows], training=rows)
-        training = Training(candidates, rows, scheme, groups)
+        training = Training(candidates, rows, common.failures, scheme, groups)
         scorer = Scorer(
             chosen_metric, inverses, training.predictors(), training.common_classes([rows])
         )
         if leaves_one_out:
             score = partial(scorer.leave_one_out, *training.without_each_row())
         else:
-            score = partial(scorer.folds, training.without_each_fold())
+            score = partial(scorer.folds, scheme, training.without_each_fold())
         scored = rows.run(ask(score, merge_parts, (len(common.columns) + len(candidates)) // 2))
 
+    training.note_failures(reduce(Scored.merge, scored.values()).failures)
     all_rows = scored.pop(ALL_ROWS)
     in_training = all_rows.losses
     by_fold = [scored[fold] for fold in sorted(scored) if scored[fold].losses.size]
     if (in_training.size if leaves_one_out else len(by_fold)) < 2:
         raise DataError("fewer than two folds have rows that are complete for every model.")
     held_out = reduce(Scored.merge, by_fold)
+    repeats = scheme.repeats if isinstance(scheme, Splits) else 1
     if leaves_one_out:
-        method, validation = "leave-one-out", chosen_metric.across_rows(held_out.losses)
+        method, validation = "leave-one-out", chosen_metric.across_left_out_rows(held_out.losses)
     else:
         method = f"{len(by_fold)}-fold"
-        validation = chosen_metric.across_folds([fold.losses for fold in by_fold])
+        validation = chosen_metric.across_folds([fold.losses for fold in by_fold], repeats)
     scores = [chosen_metric.score(in_training), validation.scores, validation.standard_errors]
     return conclude(
         training,
         chosen_metric.with_direction(in_training),
         dict(zip(["Training", "Validation", "SE"], scores)),
+        validation,
         method=f"{method} cross-validation" + ", forward in time" * scheme.is_forward,
         notes=[
-            f"Rows: {held_out.losses.size:,}.",
+            f"Rows: {held_out.losses.size:,}"
+            + (
+                "."
+                if repeats == 1
+                else f", counting each about {repeats:.3g} times; SE allows for that."
+            ),
             *_spans_of_folds(spans, in_training.size - held_out.losses.size),
             *validation.notes,
         ],

@@ -22,7 +22,7 @@ from regress.selection.comparison import Comparison, conclude
 from regress.selection.joining import joined
 from regress.selection.own_metrics import MetricFunction, choose_metric
 from regress.selection.scales import common_scale
-from regress.selection.scoring import Scored, Scorer, merge_parts
+from regress.selection.scoring import VALIDATION, Scored, Scorer, merge_parts
 from regress.selection.splitting import DEFAULT_SIZES, assign, checked_sizes
 from regress.selection.training import Training
 
@@ -58,8 +58,8 @@ def compare(
     Parameters
     ----------
     models : list or dict
-        Formulas, templates such as `ridge("y ~ .")`, or fits, perhaps by name. A fit is fitted
-        again with its own settings.
+        Formulas, templates such as `ridge("y ~ .")`, fits, or pairs of a formula and a
+        scikit-learn estimator; perhaps by name. A fit is fitted again with its own settings.
     data : table, optional
         The rows to split.
     train, validation, test : table, optional
@@ -105,7 +105,7 @@ def compare(
     )
     common = CommonRows(candidates, sources[0])
     inverses = common_scale(candidates)[1]
-    chosen_metric = choose_metric(metric, higher_is_better, candidates, sources[0])
+    chosen_metric, candidates = choose_metric(metric, higher_is_better, candidates, sources[0])
     if given and not _values_can_follow_labels(common.options, sources):
         common.options.refuse_values("compare")
 
@@ -124,22 +124,25 @@ def compare(
         is_joined = len(sources) == 1
         first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
         sources = common.of(sources, training=first_part)
+        if isinstance(groups, str):
+            sources = [sources[0].select([*sources[0].selected, groups])]
         first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
         if not first_part.size_hint():
             advice = " Its lags may all be missing: one period is the smallest gap in all the data."
             raise DataError(
                 "no training row is complete for every model." + advice * bool(common.timing)
             )
-        training = Training(candidates, first_part, groups=groups)
+        training = Training(candidates, first_part, common.failures, groups=groups)
         scorer = Scorer(
             chosen_metric, inverses, training.predictors(), training.common_classes(sources)
         )
         scored: dict[int, Scored] = {}
         width = len(common.columns) + len(candidates)
         for part, rows in enumerate(sources):
-            score = partial(scorer.holdout, None if is_joined else part)
+            score = partial(scorer.holdout, None if is_joined else part, training.groups)
             scored |= rows.run(ask(score, merge_parts, width))
 
+    training.note_failures(reduce(Scored.merge, scored.values()).failures if scored else {})
     parts = dict(enumerate(_PARTS[: len(given or sizes)]))
     for part, name in parts.items():
         if part not in scored or not scored[part].losses.size:
@@ -151,6 +154,7 @@ def compare(
         training,
         chosen_metric.with_direction(scored[0].losses),
         scores,
+        chosen_metric.across_rows(scored[VALIDATION].losses),
         method="validation",
         notes=[f"Rows: {', '.join(counts)}.", *([f"Time: {'; '.join(times)}."] if times else [])],
         dropped=common.dropped(sum(each.complete for each in scored.values())),

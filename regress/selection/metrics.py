@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regress.arrays import Array
+from regress.data.groups import GroupSums
 from regress.errors import DataError
 
 
@@ -19,9 +20,11 @@ class Losses(NamedTuple):
     total: Array
     mean: float  # Of the response.
     spread: float  # The response's squares about its mean.
-    # For leave-one-out, the sums of squared weights times the loss to the powers 0, 1 and 2.
-    moments: Array
-    rows: list[tuple[Array, Array | None, Array]]  # Kept only for a function of the user's.
+    # If the scores need standard errors: the cross-products of each row's weight and its weighted
+    # losses or, if the rows are in groups, each group's sums of those.
+    products: Array
+    groups: GroupSums | None
+    rows: list["Scoring"]  # Kept only for a metric that is no mean of losses.
 
     def merge(self, other: "Losses") -> "Losses":
         if not (self.size and other.size):
@@ -33,15 +36,38 @@ class Losses(NamedTuple):
             total=self.total + other.total,
             mean=self.mean + gap * other.weight / weight,
             spread=self.spread + other.spread + gap**2 * self.weight * other.weight / weight,
-            moments=self.moments + other.moments,
+            products=self.products + other.products
+            if self.products.size and other.products.size
+            else np.zeros(0),
+            groups=self.groups and other.groups and self.groups.merge(other.groups),
             rows=self.rows + other.rows,
         )
 
 
+class Scoring(NamedTuple):
+    """Some rows to score."""
+
+    y: Array
+    weights: Array | None
+    predicted: Array  # A row for each model or, with over two classes, a matrix.
+    groups: Array | None = None  # A key for each row, if rows are not independent within these.
+
+
 class Validation(NamedTuple):
     scores: Array
-    standard_errors: Array
+    covariance: Array  # Among the models' scores.
     notes: list[str]
+
+    @property
+    def standard_errors(self) -> Array:
+        return np.asarray(np.sqrt(np.maximum(self.covariance.diagonal(), 0)))
+
+    def paired_errors(self, other: int) -> Array:
+        """The standard error of each score's difference from another's."""
+        variances = self.covariance.diagonal()
+        with np.errstate(invalid="ignore"):
+            of_differences = variances + variances[other] - 2 * self.covariance[other]
+        return np.asarray(np.sqrt(np.maximum(of_differences, 0)))
 
 
 @dataclass(frozen=True)
@@ -49,48 +75,63 @@ class Metric:
     label: str
     loss: Callable[[Array, Array], Array]  # Of each row, from the responses and the predictions.
     finish: Callable[[Array, Losses], Array] = lambda mean_loss, losses: mean_loss
+    # The derivative of that by the mean loss.
+    slope: Callable[[Array, Losses], Array] = lambda mean_loss, losses: np.ones_like(mean_loss)
     higher_is_better: bool | None = False
 
-    def summarise(
-        self, y: Array, weights: Array | None, predicted: Array, each_row_is_a_fold: bool
-    ) -> Losses:
-        """`predicted` has a row for each model or, with over two classes, a matrix."""
-        weights = np.ones(len(y)) if weights is None else weights
-        weight = float(weights.sum())
+    def summarise(self, rows: Scoring, needs_errors: bool) -> Losses:
+        y, weights = rows.y, np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        weight, products, groups = float(weights.sum()), np.zeros(0), None
         mean = float(weights @ y / weight) if weight else 0.0
         with np.errstate(all="ignore"):
-            losses = self.loss(y, predicted)
-            powers = range(3 if each_row_is_a_fold else 0)
-            moments = np.array([losses**power @ weights**2 for power in powers])
+            losses = self.loss(y, rows.predicted)
             total, spread = np.dot(losses, weights), float(weights @ (y - mean) ** 2)
-        return Losses(len(y), weight, total, mean, spread, moments, [])
+            if needs_errors:
+                weighted = np.vstack(
+                    [weights, losses if rows.weights is None else losses * weights]
+                )
+                if rows.groups is None:
+                    products = np.dot(weighted, weighted.T)
+                else:
+                    groups = GroupSums.of(rows.groups, weighted)
+        return Losses(len(y), weight, total, mean, spread, products, groups, [])
 
     def score(self, losses: Losses) -> Array:
         with np.errstate(all="ignore"):
             return self.finish(losses.total / losses.weight, losses)
 
-    def across_folds(self, folds: Sequence[Losses]) -> Validation:
-        """The score of all the held-out rows together."""
-        errors = standard_error(np.array(list(map(self.score, folds))))
-        return Validation(self.score(reduce(Losses.merge, folds)), errors, [])
+    def across_folds(self, folds: Sequence[Losses], repeats: float) -> Validation:
+        """The score of all the held-out rows, each of which is in `repeats` folds on average."""
+        covariance = covariance_of_mean(np.array(list(map(self.score, folds)))) * repeats
+        return Validation(self.score(reduce(Losses.merge, folds)), covariance, [])
 
     def across_rows(self, losses: Losses) -> Validation:
-        """The same when each row is a fold, with the standard error by the delta method."""
-        mean, (constant, linear, square) = losses.total / losses.weight, losses.moments
+        """The same for independent rows or groups, with the covariance by the delta method."""
+        mean, products, count = losses.total / losses.weight, losses.products, losses.size
         with np.errstate(all="ignore"):
-            variance = np.maximum(square - 2 * mean * linear + mean**2 * constant, 0)
-            error = np.sqrt(variance * losses.size / (losses.size - 1)) / losses.weight
-            nudged = self.finish(mean + error * 1e-6, losses) - self.finish(mean, losses)
-        return Validation(self.score(losses), abs(nudged) * 1e6, [])
+            if losses.groups is not None:
+                sums = losses.groups.sums
+                products, count = np.dot(sums, sums.T), sums.shape[1]
+            # Written out by entry, so that one model's infinite loss spoils no other's.
+            crossed = np.outer(mean, products[0, 1:])
+            centred = products[1:, 1:] - crossed - crossed.T + np.outer(mean, mean) * products[0, 0]
+            slopes = self.slope(mean, losses) / losses.weight
+            covariance = centred * np.outer(slopes, slopes) * (count / (count - 1 or np.nan))
+        return Validation(self.score(losses), covariance, [])
+
+    def across_left_out_rows(self, losses: Losses) -> Validation:
+        return self.across_rows(losses)
 
     def with_direction(self, training: Losses) -> "Metric":
         """The metric, once it is known whether higher is better."""
         return self
 
 
-def standard_error(by_fold: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        return np.asarray(by_fold.std(axis=0, ddof=1) / np.sqrt(len(by_fold)))
+def covariance_of_mean(scores: Array) -> Array:
+    """From a row of scores for each fold."""
+    with np.errstate(all="ignore"):
+        centred = scores - scores.mean(axis=0)
+        return np.asarray(centred.T @ centred / (len(scores) * (len(scores) - 1)))
 
 
 def _errors(y: Array, predicted: Array) -> Array:
@@ -148,10 +189,21 @@ def _r_squared(mean_loss: Array, losses: Losses) -> Array:
 
 
 METRICS = {
-    "rmse": Metric("RMSE", _squared, lambda mean_loss, losses: np.sqrt(mean_loss)),
+    "rmse": Metric(
+        "RMSE",
+        _squared,
+        finish=lambda mean_loss, losses: np.sqrt(mean_loss),
+        slope=lambda mean_loss, losses: np.where(mean_loss, 0.5 / np.sqrt(mean_loss), 0),
+    ),
     "mse": Metric("MSE", _squared),
     "mae": Metric("MAE", _absolute),
-    "r2": Metric("R-squared", _squared, _r_squared, higher_is_better=True),
+    "r2": Metric(
+        "R-squared",
+        _squared,
+        finish=_r_squared,
+        slope=lambda mean_loss, losses: _r_squared(np.ones_like(mean_loss), losses) - 1,
+        higher_is_better=True,
+    ),
     "zero_one": Metric("0-1 loss", _zero_one),
     "log_loss": Metric("Log loss", _log_loss),
     "brier": Metric("Brier score", _brier),

@@ -11,18 +11,20 @@ from regress.arrays import Array
 from regress.data.block import Rows
 from regress.data.sources import in_memory
 from regress.errors import DataError, check_choice
-from regress.inference.roc import Roc
+from regress.inference.roc import Roc, influence_on_area
 from regress.selection.candidates import Candidate
 from regress.selection.metrics import (
     METRICS,
     Losses,
     Metric,
+    Scoring,
     Validation,
     check_two_classes,
-    standard_error,
+    covariance_of_mean,
 )
 
 MetricFunction = Callable[..., float]
+_JACKKNIFE_SHARES = 40
 
 
 def choose_metric(
@@ -30,20 +32,29 @@ def choose_metric(
     higher_is_better: bool | None,
     candidates: list[Candidate],
     rows: Rows,
-) -> Metric:
+) -> tuple[Metric, list[Candidate]]:
+    """The metric, and the models once each has been checked against it and the rows."""
     check_choice("higher_is_better", higher_is_better, (None, True, False))
     if callable(given):
         in_memory(rows, "a function as the metric", "Use one of the named metrics.")
-        name = getattr(getattr(given, "func", given), "__name__", "<")
-        label = "Your metric" if name.startswith("<") else name
-        return OwnMetric(label, _no_loss, higher_is_better=higher_is_better, function=given)
-    if given is None:
+        label = getattr(getattr(given, "func", given), "__name__", "<")
+        label, name = "Your metric" if label.startswith("<") else label, None
+        metric: Metric = OwnMetric(
+            label, _no_loss, higher_is_better=higher_is_better, function=given
+        )
+    else:
         defaults = {candidate.estimator.default_metric for candidate in candidates}
-        given = defaults.pop() if len(defaults) == 1 else "rmse"
-    check_choice("metric, if it is not a function,", given, named := METRICS | {"auc": _AUC})
-    if higher_is_better not in (None, named[given].higher_is_better):
-        raise ValueError(f"higher_is_better={higher_is_better} contradicts the metric {given!r}.")
-    return named[given]
+        name = given if given is not None else defaults.pop() if len(defaults) == 1 else "rmse"
+        check_choice("metric, if it is not a function,", name, named := METRICS | {"auc": _AUC})
+        metric = named[name]
+        if higher_is_better not in (None, metric.higher_is_better):
+            raise ValueError(
+                f"higher_is_better={higher_is_better} contradicts the metric {name!r}."
+            )
+    return metric, [
+        each._replace(estimator=each.estimator.checked_for(name, rows, each.options))
+        for each in candidates
+    ]
 
 
 @dataclass(frozen=True)
@@ -52,17 +63,23 @@ class OwnMetric(Metric):
 
     function: MetricFunction = field(kw_only=True)
 
-    def summarise(
-        self, y: Array, weights: Array | None, predicted: Array, each_row_is_a_fold: bool
-    ) -> Losses:
-        losses = super().summarise(y, weights, predicted[:0], each_row_is_a_fold=False)
-        return losses._replace(rows=[(y.copy(), weights, predicted.copy())])
+    def summarise(self, rows: Scoring, needs_errors: bool) -> Losses:
+        kept = rows._replace(y=rows.y.copy(), predicted=rows.predicted.copy())
+        return super().summarise(rows, needs_errors=False)._replace(rows=[kept])
 
     def score(self, losses: Losses) -> Array:
         y, weights, predicted = _joined(losses)
-        return np.array([self._call(y, weights, row) for row in predicted])
+        try:
+            return np.array([self._call(y, weights, row) for row in predicted])
+        except ValueError as error:
+            if not isinstance(error, DataError):
+                error.add_note(
+                    "The metric was given the responses and their predicted means, which for "
+                    'classes are probabilities. To score the likeliest class, use "zero_one".'
+                )
+            raise
 
-    def across_folds(self, folds: Sequence[Losses]) -> Validation:
+    def across_folds(self, folds: Sequence[Losses], repeats: float) -> Validation:
         """The folds are averaged. Pooling predictions of different fits would spoil their ranks."""
         scores = np.array(list(map(self.score, folds)))
         scores = scores[~np.isnan(scores).all(axis=1)]
@@ -70,9 +87,30 @@ class OwnMetric(Metric):
             raise DataError("the metric is undefined in nearly every fold. Use fewer folds.")
         note = f"The metric is undefined in {len(folds) - len(scores)} of the folds, left out here."
         notes = [note] if len(scores) < len(folds) else []
-        return Validation(scores.mean(axis=0), standard_error(scores), notes)
+        return Validation(scores.mean(axis=0), covariance_of_mean(scores) * repeats, notes)
 
     def across_rows(self, losses: Losses) -> Validation:
+        """The covariance is the jackknife's, which leaves out a share of the rows at a time."""
+        y, weights, predicted = _joined(losses)
+        units = _units(losses)
+        if units is None:  # Sorted, so that the shares do not depend on the order of the rows.
+            units = np.lexsort([predicted.reshape(-1, len(y)).sum(axis=0), y]).argsort()
+        shares = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_SHARES
+        rest = (shares != share for share in range(shares.max() + 1))
+        scores = np.array(
+            [
+                [
+                    self._try(y[at], None if weights is None else weights[at], own[..., at])
+                    for own in predicted
+                ]
+                for at in rest
+            ]
+        )
+        return Validation(
+            self.score(losses), covariance_of_mean(scores) * (len(scores) - 1) ** 2, []
+        )
+
+    def across_left_out_rows(self, losses: Losses) -> Validation:
         """Rows must be pooled, which is fair only if a row by itself can be scored well or ill."""
         y, weights, predicted = _joined(losses)
         if predicted.ndim > 2:
@@ -91,7 +129,7 @@ class OwnMetric(Metric):
                 "leave-one-out needs a metric that can score one row, and this one cannot. "
                 "Use larger folds, such as folds=10."
             )
-        return Validation(self.score(losses), np.full(len(predicted), np.nan), [])
+        return Validation(self.score(losses), np.full((len(predicted),) * 2, np.nan), [])
 
     def with_direction(self, training: Losses) -> Metric:
         is_higher = self.higher_is_better
@@ -136,6 +174,18 @@ class OwnMetric(Metric):
 
 
 class _Auc(OwnMetric):
+    def across_rows(self, losses: Losses) -> Validation:
+        """DeLong's covariance, from how far each row moves the area."""
+        scores, (y, weights, predicted), units = self.score(losses), _joined(losses), _units(losses)
+        weights = np.ones(len(y)) if weights is None else weights
+        moves = np.array(
+            [influence_on_area(own, weights * y, weights * (1 - y)) for own in predicted]
+        )
+        if units is not None:
+            moves = np.array([np.bincount(units, own) for own in moves])
+        count = moves.shape[1]
+        return Validation(scores, moves @ moves.T * (count / (count - 1 or np.nan)), [])
+
     def with_direction(self, training: Losses) -> Metric:
         return self
 
@@ -158,9 +208,15 @@ _AUC = _Auc("AUC", _no_loss, higher_is_better=True, function=_area_under_roc)
 
 def _joined(losses: Losses) -> tuple[Array, Array | None, Array]:
     """The responses, the weights and each model's predictions."""
-    y, weights, predicted = zip(*losses.rows)
+    y, weights, predicted, _ = zip(*losses.rows)
     all_weights = None if weights[0] is None else np.concatenate(weights)
     return np.concatenate(y), all_weights, np.concatenate(predicted, axis=-1)
+
+
+def _units(losses: Losses) -> Array | None:
+    """If the rows are in groups, the number of each row's."""
+    keys = [rows.groups for rows in losses.rows if rows.groups is not None]
+    return np.unique(np.concatenate(keys), return_inverse=True)[1] if keys else None
 
 
 def _weights_argument(function: MetricFunction) -> str:

@@ -9,14 +9,18 @@ import numpy as np
 from regress.arrays import Array
 from regress.data.block import PART, Block
 from regress.data.columns import Factor
+from regress.data.groups import group_keys
+from regress.data.parts import Folds
 from regress.design.classes import Classes
 from regress.design.design import Design
 from regress.errors import DataError
 from regress.models.prediction import Predictor
-from regress.selection.metrics import Losses, Metric
+from regress.selection.metrics import Losses, Metric, Scoring
+from regress.selection.splitters import Splits
 from regress.transforms.inverses import Inverse
 from regress.transforms.variables import ModelFrame
 
+VALIDATION = 1
 ALL_ROWS = -1  # The number under which a cross-validation scores the fits to all the rows.
 
 
@@ -29,6 +33,9 @@ class Scored(NamedTuple):
     undetermined: Array  # For each model, the rows that its collinear columns cannot determine.
     beyond_range: set[str]
     of_new_class: int  # The rows of a class that some model had not met.
+    failures: dict[
+        int, Exception
+    ]  # By model. Another's predictions stand in for those that failed.
 
     def merge(self, other: "Scored") -> "Scored":
         return Scored(
@@ -38,6 +45,7 @@ class Scored(NamedTuple):
             self.undetermined + other.undetermined,
             self.beyond_range | other.beyond_range,
             self.of_new_class + other.of_new_class,
+            other.failures | self.failures,
         )
 
 
@@ -52,18 +60,25 @@ class _BlockPredictions:
         self.inverses, self.classes = inverses, classes
         # With `classes`, each model has a row for each of them, and y is a position among them.
         shape = (len(classes.names), size) if classes else (size,)
-        self.values, self.y = np.empty((len(inverses), *shape)), np.empty(size)
+        self.values, self.y = np.full((len(inverses), *shape), np.nan), np.empty(size)
         self.of_new_class = np.zeros(size, bool)
         self.weights: Array | None = None
         self.unseen = np.zeros(size, bool)
         self.undetermined = np.zeros((len(inverses), size), bool)
         self.beyond_range: set[str] = set()
+        self.is_incomplete = np.zeros(size, bool)
+        self.failures: dict[int, Exception] = {}
 
     def fill(self, predictors: list[Predictor], block: Block, start: int = 0) -> None:
         rows = slice(start, start + block.size)
-        for members, design, predict, observe, own_classes in predictors:
-            frame = design.variables.frame(block)
-            values, unseen, undetermined = predict(frame)
+        has_responses = False
+        for members, design, predict, observe, own_classes in sorted(predictors, key=_first_member):
+            try:
+                frame = design.variables.frame(block)
+                values, unseen, undetermined = predict(frame)
+            except Exception as error:  # An outside estimator may raise anything.
+                self.failures |= dict.fromkeys(members, error)
+                continue
             if self.classes:
                 self._fill_classes(members[0], own_classes, design, frame, values, rows)
             else:
@@ -74,12 +89,15 @@ class _BlockPredictions:
             if undetermined is not None:
                 self.undetermined[members, rows] = frame.spread(undetermined) == 1
             self.beyond_range |= design.variables.beyond_range(block)
-            if 0 in members:  # The first model says what the responses are.
+            if not has_responses:  # The first model says what the responses are.
                 y, weights = observe(frame)
                 if not self.classes:
-                    self.y[rows] = frame.spread(self._on_common_scale(0, y))
+                    self.y[rows] = frame.spread(self._on_common_scale(members[0], y))
                 if weights is not None and self.weights is None:
                     self.weights = frame.spread(weights)
+            has_responses = True
+            if frame.kept is not None:
+                self.is_incomplete[rows] |= ~frame.mask()
 
     def _fill_classes(
         self,
@@ -116,19 +134,31 @@ class _BlockPredictions:
         with np.errstate(over="ignore"):
             return inverse(values)
 
-    def score(self, metric: Metric, each_row_is_a_fold: bool = False) -> Scored:
-        values = self.values[:, -1] if self.values.shape[1:-1] == (2,) else self.values
-        is_complete = ~np.isnan(values.min(axis=tuple(range(values.ndim - 1))))
+    def score(
+        self, metric: Metric, needs_errors: bool = False, groups: Array | None = None
+    ) -> Scored:
+        is_complete = ~self.is_incomplete
         is_used = is_complete if self.weights is None else is_complete & (self.weights > 0)
         used = slice(None) if is_used.all() else is_used
+        values = (self.values[:, -1] if self.values.shape[1:-1] == (2,) else self.values)[..., used]
+        # A model must not be excused from the rows that it cannot predict.
+        has_gaps = np.isnan(values.min(axis=tuple(range(1, values.ndim)), initial=0))
+        for member in np.flatnonzero(has_gaps).tolist():
+            self.failures.setdefault(member, DataError("its prediction is undefined in some rows."))
+        if has_gaps.all():
+            values, used = values[..., :0], slice(0)
+        elif has_gaps.any():
+            values = values[np.where(has_gaps, has_gaps.argmin(), np.arange(len(values)))]
         weights = None if self.weights is None else self.weights[used]
+        rows = Scoring(self.y[used], weights, values, groups if groups is None else groups[used])
         return Scored(
-            metric.summarise(self.y[used], weights, values[..., used], each_row_is_a_fold),
+            metric.summarise(rows, needs_errors),
             complete=int(np.count_nonzero(is_complete)),
             unseen=int(np.count_nonzero(self.unseen[used])),
             undetermined=np.array([np.count_nonzero(row) for row in self.undetermined[:, used]]),
             beyond_range=set(self.beyond_range),
             of_new_class=int(np.count_nonzero(self.of_new_class[used])),
+            failures=dict(self.failures),
         )
 
 
@@ -141,14 +171,21 @@ class Scorer:
     final: list[Predictor]
     classes: Classes | None
 
-    def holdout(self, part: int | None, block: Block) -> dict[int, Scored]:
+    def holdout(self, part: int | None, groups: str | None, block: Block) -> dict[int, Scored]:
         """The block is all of one part or, if none is given, has the part of each row."""
-        pieces = _by_part(block) if part is None else [(part, block)]
-        return {at: self._predict(self.final, rows).score(self.metric) for at, rows in pieces}
+        scored = {}
+        for at, rows in _by_part(block) if part is None else [(part, block)]:
+            keys = None if groups is None else group_keys("groups", rows.columns[groups], rows)
+            scored[at] = self._predict(self.final, rows).score(self.metric, at == VALIDATION, keys)
+        return scored
 
-    def folds(self, by_fold: Mapping[int, list[Predictor]], block: Block) -> dict[int, Scored]:
-        scored = self.holdout(ALL_ROWS, block)
-        for fold, rows in _by_part(block):
+    def folds(
+        self, scheme: Folds | Splits, by_fold: Mapping[int, list[Predictor]], block: Block
+    ) -> dict[int, Scored]:
+        scored = self.holdout(ALL_ROWS, None, block)
+        for fold, rows in (
+            scheme.held_out_of(block) if isinstance(scheme, Splits) else _by_part(block)
+        ):
             if fold in by_fold:  # The earliest part of a series is never held out.
                 scored[fold] = self._predict(by_fold[fold], rows).score(self.metric)
         return scored
@@ -162,12 +199,16 @@ class Scorer:
         numbers = np.asarray(block.columns[PART])
         for row in np.flatnonzero(np.isin(numbers, list(by_row))).tolist():
             predictions.fill(by_row[int(numbers[row])], block.slice(row, row + 1), start=row)
-        return {ALL_ROWS: in_training, 0: predictions.score(self.metric, each_row_is_a_fold=True)}
+        return {ALL_ROWS: in_training, 0: predictions.score(self.metric, needs_errors=True)}
 
     def _predict(self, predictors: list[Predictor], block: Block) -> _BlockPredictions:
         predictions = _BlockPredictions(self.inverses, self.classes, block.size)
         predictions.fill(predictors, block)
         return predictions
+
+
+def _first_member(predictor: Predictor) -> int:
+    return predictor.members[0]
 
 
 def _by_part(block: Block) -> Iterator[tuple[int, Block]]:

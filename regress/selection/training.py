@@ -1,6 +1,6 @@
 """Fitting the models of a comparison: to all the training rows, and with some held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -14,32 +14,51 @@ from regress.data.passes import ask, through
 from regress.data.sources import name_in_blocks
 from regress.data.threads import progress
 from regress.design.classes import Classes, count_classes
+from regress.design.model_data import ModelData
 from regress.design.prepare import prepare
 from regress.errors import DataError
-from regress.limits import MAX_REFITS
+from regress.limits import check_refits
 from regress.models.estimator import Batch
 from regress.models.fit import Fit
 from regress.models.prediction import Predictor
 from regress.selection.candidates import Candidate, batches_of
+from regress.selection.splitters import Splits
 from regress.selection.stepwise import search_again
 
 
 class Training:
-    """Every model fitted to the rows. The members of its predictors are the models' indexes."""
+    """Every model fitted to the rows. The members of its predictors are the models' indexes.
+
+    A model that fails is noted in `failures`, and is not fitted again.
+    """
 
     def __init__(
-        self, candidates: list[Candidate], rows: Rows, folds: Folds = NO_FOLDS, groups: Any = None
+        self,
+        candidates: list[Candidate],
+        rows: Rows,
+        failures: Mapping[int, Exception],
+        folds: Folds | Splits = NO_FOLDS,
+        groups: Any = None,
     ) -> None:
         self.candidates, self.rows, self.folds = candidates, rows, folds
         self.groups = None if groups is None else name_in_blocks("groups", groups)
+        self.failures: dict[int, Exception] = {}
+        self.note_failures(failures)
         self.batches = [
-            (indexes, self._fit(indexes, rows, is_refit=False))
+            batch
             for indexes in batches_of(candidates)
+            for batch in self._fit_those_that_can(indexes, rows, is_refit=False)
         ]
         fits = {n: fit for indexes, batch in self.batches for n, fit in zip(indexes, batch.fits())}
-        self.fits = [fits[index] for index in range(len(candidates))]
-        for fit in self.fits:
+        self.fits = dict(sorted(fits.items()))
+        for fit in self.fits.values():
             fit._warn()
+
+    def note_failures(self, failures: Mapping[int, Exception]) -> None:
+        """If that leaves no model, raise the first one's error."""
+        self.failures = {**failures, **self.failures}
+        if len(self.failures) == len(self.candidates):
+            raise self.failures[0]
 
     def predictors(self) -> list[Predictor]:
         return [
@@ -48,7 +67,7 @@ class Training:
 
     def common_classes(self, sources: list[Rows]) -> Classes | None:
         """If some model gives each class a probability, every class that any of the rows has."""
-        fit = next((each for each in self.fits if each._estimator.is_multiclass), None)
+        fit = next((each for each in self.fits.values() if each._estimator.is_multiclass), None)
         if fit is None:
             return None
         response = fit._design.formula.response_label
@@ -62,7 +81,8 @@ class Training:
             for fold in self.folds.held_out:
                 by_fold[fold] = []
                 for indexes, batch in self.batches:
-                    shortcuts = list(_renumbered(batch.without_fold(fold), indexes))
+                    shared = batch.without_fold(fold) if isinstance(self.folds, Folds) else []
+                    shortcuts = list(_renumbered(shared, indexes))
                     rest = set(indexes).difference(*[each.members for each in shortcuts])
                     by_fold[fold] += [*shortcuts, *self._refit(sorted(rest), fold)]
                 bar.update()
@@ -94,44 +114,55 @@ class Training:
 
     def _refit(self, indexes: list[int], fold: int) -> list[Predictor]:
         """Learn everything afresh, for some models of one batch, from the rows outside a fold."""
-        if not indexes:
+        if set(indexes) <= set(self.failures):
             return []
-        try:
-            batch = self._fit(
-                indexes, self.rows.where(partial(self.folds.trains, fold)), is_refit=True
-            )
-        except DataError as error:
-            raise DataError(
-                f"with one fold held out, the remaining rows cannot be fitted: {error}"
-            ) from None
-        return list(_renumbered(batch.predictors(), indexes))
+        rows = self.rows.where(partial(self.folds.trains, fold))
+        batches = self._fit_those_that_can(indexes, rows, is_refit=True)
+        return [p for own, batch in batches for p in _renumbered(batch.predictors(), own)]
 
-    def _fit(self, indexes: list[int], rows: Rows, is_refit: bool) -> Batch[Fit]:
-        formulas = [self.candidates[index].formula for index in indexes]
+    def _fit_those_that_can(
+        self, indexes: list[int], rows: Rows, is_refit: bool
+    ) -> list[tuple[list[int], Batch[Fit]]]:
+        if not (indexes := [index for index in indexes if index not in self.failures]):
+            return []
+        # A column that cannot be used at all is a fault in the data, and no failure of a model.
+        data = None if is_refit else self._prepare(indexes, rows, is_refit)
+        try:
+            return [(indexes, self._fit(indexes, rows, data))]
+        except Exception as error:  # An outside estimator may raise anything.
+            if len(indexes) == 1:
+                if is_refit and isinstance(error, DataError):
+                    error = DataError(
+                        f"with one fold held out, the remaining rows cannot be fitted: {error}"
+                    )
+                self.note_failures({indexes[0]: error})
+                return []
+        return [
+            each for index in indexes for each in self._fit_those_that_can([index], rows, is_refit)
+        ]
+
+    def _prepare(self, indexes: list[int], rows: Rows, is_refit: bool) -> ModelData:
         _, first, estimator, options = self.candidates[indexes[0]]
-        if first.history:
-            if not is_refit:  # The search never checks its columns, so its whole scope is, here.
-                prepare([first.scope()], rows, options)
-            return Batch([search_again(first.history, estimator, rows, options)])
+        if first.history:  # The search never checks its columns, so its whole scope is, here.
+            return prepare([first.scope()], rows, options)
         data = prepare(
-            formulas,
+            [self.candidates[index].formula for index in indexes],
             rows,
             options,
             first_pass=estimator.first_pass,
-            folds=NO_FOLDS if is_refit else self.folds,
+            folds=self.folds if isinstance(self.folds, Folds) and not is_refit else NO_FOLDS,
             check_columns=not is_refit,
         )
-        return estimator.fit_many(replace(data, groups=self.groups), formulas)
+        return replace(data, groups=self.groups)
+
+    def _fit(self, indexes: list[int], rows: Rows, data: ModelData | None) -> Batch[Fit]:
+        _, first, estimator, options = self.candidates[indexes[0]]
+        if first.history:
+            return Batch([search_again(first.history, estimator, rows, options)])
+        formulas = [self.candidates[index].formula for index in indexes]
+        return estimator.fit_many(data or self._prepare(indexes, rows, is_refit=True), formulas)
 
 
 def _renumbered(predictors: list[Predictor], indexes: Sequence[int]) -> Iterator[Predictor]:
     for predictor in predictors:
         yield predictor._replace(members=[indexes[member] for member in predictor.members])
-
-
-def check_refits(count: int) -> None:
-    if count > MAX_REFITS:
-        raise DataError(
-            f"this would refit a model {count:,} times; the limit is {MAX_REFITS:,}. "
-            "Use fewer folds, such as folds=10."
-        )

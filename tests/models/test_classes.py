@@ -20,6 +20,8 @@ STORAGES = {
     "integers": lambda hit: hit.astype(int),
     "text": lambda hit: hit.map({False: "no", True: "yes"}),
     "digits": lambda hit: hit.map({False: "0", True: "1"}).astype("category"),
+    "bins": lambda hit: pd.cut(hit * 1.5, [-0.25, 0.75, 2]),
+    "single": lambda hit: (0.2 + hit).astype("float32").astype("category"),
     "categories": lambda hit: pd.Categorical(hit.map({False: 7, True: 3}), [7, 3]),
 }
 

@@ -60,3 +60,17 @@ def test_counts_that_vary_too_little_give_the_poisson_fit(houses):
 def test_a_stream_gives_the_same_fit(d, tmp_path):
     fit, stream = glm("k ~ x", d, "negative_binomial"), sources(d, tmp_path)[0]
     same_fit(glm("k ~ x", stream, "negative_binomial"), fit, rtol=1e-6)
+
+
+def test_one_huge_count_does_not_hide_the_spread_of_the_others():
+    y = [0, 0, 0, 1, 0, 12, 0, 25, 3, 0, 0, 9, 1, 0, 18, 0, 2, 0, 7, 0, 200_000]
+    fit = glm("y ~ offset(log(e))", {"y": y, "e": [1] * 20 + [50_000]}, "negative_binomial")
+    same([fit.theta, fit.loglik, *fit.se], [0.234, -55.78, 0.464], rtol=3e-3)
+
+
+def test_exposures_of_very_different_sizes():
+    rng = np.random.default_rng(62)
+    e, x = 5 * np.exp(3 * rng.normal(size=30)), rng.normal(size=30)
+    data = {"e": e, "x": x, "y": rng.negative_binomial(2, 2 / (2 + e))}
+    fit = glm("y ~ x + offset(log(e))", data, "negative_binomial")
+    same([fit.theta, *fit.coef], [2.8639, 0.21525, -0.15777], rtol=1e-4)

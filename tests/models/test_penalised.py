@@ -224,3 +224,14 @@ def test_bad_input_is_refused_with_its_cause(d, call, message):
     pytest.importorskip("sklearn")
     with pytest.raises((ValueError, DataError), match=message):
         call(d)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_a_slope_that_has_barely_begun_is_found(family):
+    pytest.importorskip("sklearn")
+    data, w = awkward(1, family, 60, 6)
+    top = lasso("y ~ x0 + x1", data, 1, family=family, weights=w).path.index[0]
+    for share, count in (1 - 1e-8, 2), (1 + 1e-8, 1):
+        assert (
+            lasso("y ~ x0 + x1", data, top * share, family=family, weights=w).coef != 0
+        ).sum() == count

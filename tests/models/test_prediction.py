@@ -167,3 +167,8 @@ def test_an_offset_given_as_an_argument_outlives_an_update(d, tmp_path):
     for each in (fit, load(tmp_path / "fit.json")):
         same(each.update("y ~ z", d).coef, lm("y ~ z + offset(w)", d).coef)
         same(each.update("~ . + z", d).coef, lm("y ~ x + z + offset(w)", d).coef)
+
+
+def test_a_fit_without_residual_degrees_of_freedom_has_a_mean_but_no_bounds():
+    found = lm("y ~ x", {"x": [0, 1], "y": [1, 3]}).predict({"x": 2}, interval="confidence")
+    same(found, [[5, np.nan, np.nan]])

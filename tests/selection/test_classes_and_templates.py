@@ -136,3 +136,9 @@ def test_numbers_and_classes_do_not_share_a_table(d):
         compare(["k ~ x", multinom("k ~ x")], d)
     with pytest.raises(ValueError, match="stratify= deals out single rows"):
         split(d, stratify="g", groups="many")
+
+
+def test_a_template_without_a_family_takes_that_of_the_comparison(d):
+    models = [ridge("k ~ x", penalty=1), glm("k ~ x"), ridge("k ~ z", penalty=1, family="gaussian")]
+    fits = compare(models, d, family="poisson").fits.values()
+    assert [fit._estimator.family for fit in fits] == ["poisson", "poisson", "gaussian"]

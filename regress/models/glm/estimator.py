@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -102,6 +102,12 @@ class MaximumLikelihood(Estimator[GeneralizedFit]):
     @property
     def _is_binomial(self) -> bool:
         return self.family in ("binomial", "quasibinomial")
+
+    def with_default_family(self, family: str) -> Self:
+        if not self.needs_trials:  # That is set only if no family was given.
+            return self
+        name, link = resolve(family, None if self.link == "logit" else self.link)
+        return replace(self, family=name, link=link, needs_trials=False)
 
     def arguments(self) -> list[str]:
         settings = [] if self.theta is None else [f"theta = {self.theta:g}"]

@@ -70,8 +70,14 @@ def _count_terms(theta: float, link: Link, y: Array, linear: Array) -> RowTerms:
     def deviance(y: Array, mean: Array) -> Array:
         if theta == math.inf:
             return np.asarray(2 * scipy.special.kl_div(y, mean))
-        spread = (y + theta) * np.log1p((y - mean) / (mean + theta))
-        return np.asarray(2 * (scipy.special.rel_entr(y, mean) - spread))
+        # Written so that a large count leaves no large terms to cancel.
+        own = scipy.special.xlog1py(y, theta / (y + theta) * (y - mean) / mean)
+        spread = np.log1p((y - mean) / (mean + theta))
+        if (is_far := y + theta < mean / 2).any():
+            y, mean = y[is_far], mean[is_far]
+            spread[is_far] = np.log((y + theta) / (mean + theta))
+            own[is_far] = scipy.special.xlogy(y, y / mean * (mean + theta) / (y + theta))
+        return np.asarray(2 * (own - theta * spread))
 
     def variance(mean: Array) -> Array:
         return mean if theta == math.inf else mean + mean * mean / theta

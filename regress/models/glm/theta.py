@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,34 +29,46 @@ class Theta(NamedTuple):
     is_estimated: bool = True
 
 
-def fit_theta(
-    data: ModelData, maximiser: Maximiser, maximum: Maximum
-) -> tuple[Maximiser, Maximum, Theta]:
-    """From the Poisson fit, which is the answer if the counts vary no more than it allows."""
-    poisson, theta, size = (maximiser, maximum), maximiser.mean, math.inf
-    for turn in range(_MAX_TURNS):
-        likelihood, coefficients = maximiser.irls.likelihood, maximum.solution.coefficients
-        sums = partial(_derivatives, data.design, likelihood, coefficients)
+Found = tuple[Maximiser, Maximum, Theta]
+
+
+def fit_theta(data: ModelData, maximiser: Maximiser, maximum: Maximum) -> Found:
+    """From the Poisson fit, which is the answer if the counts vary no more than it allows.
+
+    A huge count that is fitted closely gives the likelihood a second maximum, at a large theta. So
+    the search starts from a small one, and also from a large one if it did no better than Poisson.
+    """
+    best = maximiser, maximum, Theta(math.inf, math.nan)
+    for start in (0.1, 10 * max(maximiser.mean, 1)):
+        found = _take_turns(data, maximiser, maximum, start)
+        if found is None or found[1].goodness.log_density >= maximum.goodness.log_density:
+            return found or best
+    return best
+
+
+def _take_turns(
+    data: ModelData, maximiser: Maximiser, maximum: Maximum, theta: float
+) -> Found | None:
+    """The nearest maximum, or None if theta grows without end."""
+    step, limit = 1.0, math.log(_LARGEST * max(maximiser.mean, 1))
+    for _ in range(_MAX_TURNS):
+        irls = replace(maximiser.irls, likelihood=replace(maximiser.irls.likelihood, theta=theta))
+        maximiser, kept = replace(maximiser, irls=irls), maximum.solution.kept.tolist()
+        start = data.run(irls.evaluate(maximum.solution.coefficients, weighting=NEWTON))
+        maximum = data.run(maximiser.refine(start, kept, maximum.separation))
+        sums = partial(_derivatives, data.design, irls.likelihood, maximum.solution.coefficients)
 
         def score(log_theta: float, sums: "partial[Array]" = sums) -> float:
             return float(data.run(ask(partial(sums, math.exp(log_theta), False), np.add)))
 
-        found = _root(
-            score, math.log(theta), min(size, 1), math.log(_LARGEST * max(maximiser.mean, 1))
-        )
+        found = _root(cache(score), math.log(theta), min(step, 1), limit)
         if found == math.inf:
-            return *poisson, Theta(math.inf, math.nan)
-        size = abs(found - math.log(theta)) if turn else 0.1
-        if turn and size < 1e-8 * max(1, theta / maximiser.mean):
+            return None
+        step = abs(found - math.log(theta))
+        if step < 1e-7 * max(1, theta / maximiser.mean):
             information = data.run(ask(partial(sums, theta, True), np.add))
             return maximiser, maximum, Theta(theta, float(information) ** -0.5)
         theta = math.exp(found)
-        irls = replace(maximiser.irls, likelihood=replace(likelihood, theta=theta))
-        maximiser = replace(maximiser, irls=irls)
-        start = data.run(irls.evaluate(coefficients, weighting=NEWTON))
-        maximum = data.run(
-            maximiser.refine(start, maximum.solution.kept.tolist(), maximum.separation)
-        )
     raise not_converged(_MAX_TURNS)
 
 
@@ -67,7 +79,7 @@ def _root(score: Callable[[float], float], start: float, step: float, limit: flo
     while side * score(far) > 0:
         if far > limit:
             return math.inf
-        step *= 2
+        step = min(2 * step, 1)  # A longer one could jump over a maximum.
         near, far = far, min(far + side * step, limit + 0.1)
     return float(scipy.optimize.brentq(score, near, far, xtol=1e-10))
 

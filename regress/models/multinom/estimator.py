@@ -112,6 +112,7 @@ class Multinomial(Estimator[MultinomialFit]):
             "classes": classes,
             "coefficients": np.reshape(numbers["coefficients"], (width, count)),
             "kept": kept,
+            "runs_off": np.array(numbers["runs_off"]),
             "cov_root": np.reshape(
                 numbers["cov_root"], (width * (count - 1), len(kept) * (count - 1))
             ),
@@ -129,48 +130,35 @@ class _Search:
     tol: float
 
     def maximum(self) -> Maximum:
-        design, weight, count = self.data.design, self.data.counts.total_weight, len(self.shares)
-        kept, to_columns = self._basis(list(range(design.layout.width)))
-        if count < 2 or not len(kept):
-            zeros = (
-                np.zeros((design.layout.width, count)),
-                np.zeros((design.layout.width * (count - 1), 0)),
-            )
-            refusal = (
-                one_class(design.formula.response_label, self.classes.names[0])
-                if count < 2
-                else None
-            )
-            deviance = 2 * weight * self._null_loss
-            return Maximum(
-                self.classes,
-                zeros[0],
-                kept,
-                zeros[1],
-                self.triangle,
-                deviance,
-                deviance,
-                0,
-                [],
-                refusal,
-            )
+        width, weight = self.data.design.layout.width, self.data.counts.total_weight
+        others, (kept, to_columns) = len(self.shares) - 1, self._basis(list(range(width)))
+        null = Maximum(
+            classes=self.classes,
+            coefficients=np.zeros((width, others + 1)),
+            kept=kept,
+            cov_root=np.zeros((width * others, 0)),
+            triangle=self.triangle,
+            deviance=2 * weight * self._null_loss,
+            null_deviance=2 * weight * self._null_loss,
+            iterations=0,
+            runs_off=np.zeros(width * others),
+            warnings=[],
+            refusal=None
+            if others
+            else one_class(self.data.design.formula.response_label, self.classes.names[0]),
+        )
+        if not (others and len(kept)):
+            return null
         best, separation = self._maximise(to_columns)
         values, vectors = np.linalg.eigh(best.curvature)
         root = vectors / np.sqrt(np.maximum(values, 1e-18 * values[-1] + 1e-300) * weight)
-        cov_root = to_columns @ root.reshape(count - 1, len(kept), -1)
-        warnings, refusal = self._trouble(separation, to_columns) if separation else ([], None)
-        return Maximum(
-            classes=self.classes,
+        found = null._replace(
             coefficients=to_columns @ (best.coefficients + (0 if separation else best.step)),
-            kept=kept,
-            cov_root=cov_root.reshape(-1, len(root)),
-            triangle=self.triangle,
+            cov_root=(to_columns @ root.reshape(others, len(kept), -1)).reshape(-1, len(root)),
             deviance=2 * weight * best.loss,
-            null_deviance=2 * weight * self._null_loss,
             iterations=best.iteration,
-            warnings=warnings,
-            refusal=refusal,
         )
+        return self._separated(found, separation, to_columns) if separation else found
 
     @property
     def _null_loss(self) -> float:
@@ -194,24 +182,28 @@ class _Search:
             _settle(start, self.data.counts.weighted, 1e-11 * self._null_loss)
         )
 
-    def _trouble(self, separation: Separation, to_columns: Array) -> tuple[list[str], str | None]:
-        """The warning that a separation calls for, or the reason to refuse the fit."""
+    def _separated(self, found: Maximum, separation: Separation, to_columns: Array) -> Maximum:
+        """The fit with the warning that a separation calls for, or the reason to refuse it."""
         layout = self.data.design.layout
         norms = column_norms(self.triangle.root[:, :-1])[:, None]
         freedom = np.linalg.norm(to_columns @ separation.free, axis=0) * norms
         is_unbounded = freedom > 1e-6 * freedom.max()
-        speeds = abs(to_columns @ separation.direction).max(axis=1) * norms[:, 0]
+        direction = to_columns @ separation.direction * norms
+        speeds = abs(direction).max(axis=1)
         terms = [term for term, span in layout.spans.items() if term and is_unbounded[span].any()]
         terms.sort(key=lambda term: -speeds[layout.spans[term]].max())
         if not separation.is_complete:
             names = [
                 f"{self.classes.names[k]}:{layout.names[j]}" for k, j in np.argwhere(is_unbounded.T)
             ]
-            return [partial_separation(terms, names)], None
+            sides = np.sign(direction) * (is_unbounded & (abs(direction) > 1e-6 * speeds.max()))
+            return found._replace(
+                warnings=[partial_separation(terms, names)], runs_off=sides.T[1:].ravel()
+            )
         for term in terms[::-1] if len(terms) <= _MOST_REFITS else []:
             rest = [other for other in terms if other != term]
             terms = rest if rest and self._separates(rest) else terms
-        return [], complete_separation(terms, 'ridge(family="multinomial")')
+        return found._replace(refusal=complete_separation(terms, 'ridge(family="multinomial")'))
 
     def _separates(self, terms: list[CodedTerm]) -> bool:
         layout = self.data.design.layout

@@ -30,6 +30,7 @@ class Maximum(NamedTuple):
     deviance: float
     null_deviance: float
     iterations: int
+    runs_off: Array  # The way, -1 or 1, in which separation lets each of those go for ever; or 0.
     warnings: list[str]
     refusal: str | None  # Why the coefficients mean nothing, though the predictions can be scored.
 
@@ -41,7 +42,7 @@ class MultinomialFit(MulticlassFit):
     --------
     >>> fit = multinom("heating ~ age", houses)
     >>> round(fit.deviance), round(fit.aic)
-    (2884, 2892)
+    (2953, 2961)
     """
 
     _first_shown = 1
@@ -79,7 +80,7 @@ class MultinomialFit(MulticlassFit):
         Examples
         --------
         >>> round(multinom("heating ~ age", houses).deviance)
-        2884
+        2953
         """
         return self._maximum.deviance
 
@@ -101,7 +102,7 @@ class MultinomialFit(MulticlassFit):
         Examples
         --------
         >>> round(multinom("heating ~ age", houses).loglik)
-        -1442
+        -1477
         """
         return -self.deviance / 2
 
@@ -112,7 +113,7 @@ class MultinomialFit(MulticlassFit):
         Examples
         --------
         >>> round(multinom("heating ~ age", houses).aic)
-        2892
+        2961
         """
         return self._criterion(2)[0]
 
@@ -123,7 +124,7 @@ class MultinomialFit(MulticlassFit):
         Examples
         --------
         >>> round(multinom("heating ~ age", houses).bic)
-        2914
+        2983
         """
         return self._criterion(math.log(self.nobs))[0]
 
@@ -178,7 +179,10 @@ class MultinomialFit(MulticlassFit):
         """
         check_level(level)
         estimates = self._estimates()
-        return estimates.table_of_bounds(estimates.intervals(level), level)
+        sides = np.array([[-1], [1]])
+        is_open = self._maximum.runs_off == sides
+        bounds = np.where(is_open, sides * np.inf, estimates.intervals(level))
+        return estimates.table_of_bounds(bounds, level)
 
     def _estimates(self) -> Estimates:
         terms = self._design.layout.names

@@ -16,7 +16,7 @@ def ridge(
     data: Any = None,
     penalty: float | str | Sequence[float] = "cv",
     *,
-    family: str = "gaussian",
+    family: str | None = None,
     folds: int | str = 10,
     seed: int = 0,
     standardize: bool = True,
@@ -39,7 +39,7 @@ def ridge(
     penalty : float, list, "cv" or "1se"
         A number, or a list from which cross-validation chooses. "cv" chooses from a wide range,
         and "1se" takes the largest that is within a standard error of that choice.
-    family : {"gaussian", "binomial", "poisson", "multinomial"}
+    family : {"gaussian", "binomial", "poisson", "multinomial"}, default "gaussian"
         The loss is half the squared error, or minus the log-likelihood.
     folds : int or str, default 10
         The number of folds, or the name of a column of fold labels. With `time`, the folds go
@@ -74,7 +74,7 @@ def lasso(
     data: Any = None,
     penalty: float | str | Sequence[float] = "cv",
     *,
-    family: str = "gaussian",
+    family: str | None = None,
     folds: int | str = 10,
     seed: int = 0,
     standardize: bool = True,
@@ -94,7 +94,7 @@ def lasso(
     ----------
     formula, data, penalty, folds, seed, standardize, groups
         As for `ridge`. This function needs the `lasso` extra.
-    family : {"gaussian", "binomial", "poisson"}
+    family : {"gaussian", "binomial", "poisson"}, default "gaussian"
         The loss is half the squared error, or minus the log-likelihood.
     weights, subset, offset, missing, time, unit, contrasts, env
         As for `lm`.
@@ -122,7 +122,7 @@ def elastic_net(
     penalty: float | str | Sequence[float] = "cv",
     *,
     alpha: float = 0.5,
-    family: str = "gaussian",
+    family: str | None = None,
     folds: int | str = 10,
     seed: int = 0,
     standardize: bool = True,
@@ -156,7 +156,7 @@ def elastic_net(
     --------
     >>> fit = elastic_net("centralAir ~ .", houses, penalty=0.05, family="binomial")
     >>> int((fit.coef != 0).sum())
-    9
+    10
     """
     import_extra("sklearn.linear_model", "lasso")
     estimator = ElasticNet(penalty, folds, seed, standardize, family, groups, alpha)

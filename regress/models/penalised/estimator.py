@@ -1,10 +1,10 @@
 """The penalised model: its settings, and the steps from the rows to a fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,11 +36,14 @@ class Penalised(Estimator[PenalisedFit]):
     folds: int | str
     seed: int
     standardize: bool = True
-    family: str = "gaussian"
+    family: Any = None
     groups: str | None = None
     alpha: float = 0.5
+    is_family_given: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
+        if self.family is None:
+            vars(self).update(family="gaussian", is_family_given=False)
         check_choice("family", self.family, _FAMILIES)
         check_choice("standardize", self.standardize, (True, False))
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha <= 1):
@@ -50,7 +53,7 @@ class Penalised(Estimator[PenalisedFit]):
         if isinstance(self.penalty, str):
             check_choice("penalty, if it is not a number,", self.penalty, RULES)
         else:
-            object.__setattr__(self, "penalty", _checked_penalty(self.penalty, self.family))
+            vars(self).update(penalty=_checked_penalty(self.penalty, self.family))
         if not isinstance(self.folds, int | np.integer | str) or self.folds == "loo":
             raise TypeError("folds must be a count or the name of a column of fold labels.")
         if not isinstance(self.groups, str | None):
@@ -62,7 +65,7 @@ class Penalised(Estimator[PenalisedFit]):
 
     @property
     def is_multiclass(self) -> bool:
-        return self.family == "multinomial"
+        return bool(self.family == "multinomial")
 
     @property
     def default_metric(self) -> str:
@@ -75,6 +78,9 @@ class Penalised(Estimator[PenalisedFit]):
     @property
     def reserved_columns(self) -> list[str]:
         return [name for name in (self.folds, self.groups) if isinstance(name, str)]
+
+    def with_default_family(self, family: str) -> Self:
+        return self if self.is_family_given else replace(self, family=family, is_family_given=True)
 
     def arguments(self) -> list[str]:
         if isinstance(self.penalty, tuple):

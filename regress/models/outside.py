@@ -1,0 +1,235 @@
+"""A scikit-learn estimator as a model: it is cloned, and fitted to the formula's columns."""
+
+import inspect
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from regress.arrays import Array
+from regress.data import blas
+from regress.data.block import Rows
+from regress.data.sources import in_memory
+from regress.design.classes import Classes
+from regress.design.design import Design
+from regress.design.model_data import ModelData
+from regress.design.options import Options
+from regress.errors import DataError, FormulaError, NotApplicableError, import_extra
+from regress.models.classifier import Classifier
+from regress.models.estimator import Estimator
+from regress.models.fit import Fit
+from regress.models.multiclass import ProbabilityFit, class_codes, learn_classes
+from regress.models.prediction import (
+    FOR_SCORING,
+    Predictions,
+    PredictOptions,
+    Predictor,
+    in_original_units,
+)
+from regress.report.text import Lines, Printout
+from regress.transforms.variables import ModelFrame
+
+
+def is_outside(value: object) -> bool:
+    return not isinstance(value, Fit) and hasattr(value, "fit") and hasattr(value, "get_params")
+
+
+@dataclass(frozen=True, eq=False)
+class Outside(Estimator["OutsideFit"]):
+    model: Any  # A clone that is never fitted itself.
+    scored_by: str = "predict"  # The method of a classifier whose results the metric needs.
+    name = "scikit-learn"
+
+    @staticmethod
+    def of(model: Any) -> "Outside":
+        clone = import_extra("sklearn.base", "sklearn").clone(model)
+        if not hasattr(clone, "predict"):
+            raise TypeError(f"{_described(clone)} has no predict method, so it is not a model.")
+        return Outside(clone)
+
+    @property
+    def is_multiclass(self) -> bool:
+        return bool(import_extra("sklearn.base", "sklearn").is_classifier(self.model))
+
+    @property
+    def default_metric(self) -> str:
+        return "log_loss" if self.is_multiclass else "rmse"
+
+    def checked_for(self, metric: str | None, rows: Rows, options: Options) -> Self:
+        shown = _described(self.model)
+        in_memory(rows, shown, "Collect the rows, or leave this model out.")
+        if options.weights is not None and _weights_argument(self.model) is None:
+            raise DataError(f"these models have weights, and {shown} cannot take them.")
+        methods = {"zero_one": ["predict"], "auc": ["predict_proba", "decision_function"]}
+        wanted = methods.get(metric or "", ["predict_proba"]) if self.is_multiclass else ["predict"]
+        for method in wanted:
+            if hasattr(self.model, method):
+                return replace(self, scored_by=method)
+        raise DataError(
+            f"{shown} gives no probabilities, which this metric needs. Choose "
+            'metric="zero_one" or "auc", or wrap it in CalibratedClassifierCV.'
+        )
+
+    def label(self, formula: str) -> str:
+        return f"{_described(self.model)}: {formula}"
+
+    def call(self, formula: str, options: Options) -> str:
+        return self.label(", ".join([formula, *options.arguments()]))
+
+    def fit(self, data: ModelData) -> "OutsideFit":
+        design = data.design
+        if design.formula.offsets:  # `update` can add one.
+            raise FormulaError(f"{_described(self.model)} cannot take an offset.")
+        classes = learn_classes(data)[0] if self.is_multiclass else None
+        _, columns = data.for_each_row(partial(_training_columns, design, classes), self.name)
+        columns = columns if columns[-1].all() else columns[:, columns[-1] > 0]
+        x, y, weights = columns[:-2].T, columns[-2], columns[-1]
+        is_weighted = data.options.weights is not None
+        arguments = {str(_weights_argument(self.model)): weights} if is_weighted else {}
+        model = Outside.of(self.model).model
+        with blas.users_threads():
+            model.fit(x, classes.plain_labels[y.astype(np.intp)] if classes else y, **arguments)
+        return self.restore(data, {"fitted": model, "classes": classes and classes._asdict()})
+
+    def restore(self, data: ModelData, numbers: dict[str, Any]) -> "OutsideFit":
+        classes = numbers["classes"] and Classes(**numbers["classes"])
+        fit_type = OutsideClassifierFit if classes else OutsideFit
+        return fit_type(data, self, numbers["fitted"], classes)
+
+
+class OutsideFit(Classifier):
+    """A fitted scikit-learn estimator that predicts from a raw table, as any other fit does."""
+
+    _estimator: Outside
+
+    def __init__(
+        self, data: ModelData, estimator: Outside, fitted: Any, classes: Classes | None
+    ) -> None:
+        super().__init__(data, estimator, np.zeros(data.design.layout.width))
+        self._fitted, self._classes = fitted, classes
+
+    @property
+    def estimator(self) -> Any:
+        """The fitted clone. It was given an array of the `columns`."""
+        return self._fitted
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the formula's columns, less the intercept."""
+        return self._design.layout.names[self._design.has_intercept :]
+
+    def save(self, path: object) -> NoReturn:
+        """A file holds no code, so it cannot hold a scikit-learn estimator. Pickle the fit."""
+        raise NotApplicableError("a file cannot hold a scikit-learn estimator. Pickle the fit.")
+
+    @property
+    def _shown_coefficients(self) -> NoReturn:
+        raise TypeError("this fit has no coefficients of ours. Look at its .estimator instead.")
+
+    def _predict(self, options: PredictOptions, frame: ModelFrame) -> Predictions:
+        return self._call_on(self._method_for(options), options, frame)
+
+    def _method_for(self, options: PredictOptions) -> str:
+        return "predict"
+
+    def _call_on(self, method: str, options: PredictOptions, frame: ModelFrame) -> Predictions:
+        matrix, unseen = self._design.encode(frame, refuse_unseen=options.new_levels == "error")
+        if options.type == "link":
+            raise self._not_applicable('type="link"')
+        x = matrix.to_array()[self._design.has_intercept :].T
+        count = len(self._classes.names) if self._classes else 1
+        values = self._values(method, x) if frame.size else np.zeros((count, 0))
+        if not np.isfinite(values).all():
+            raise DataError("some of its predictions are missing or infinite.")
+        is_original = options.type == "original"
+        return Predictions(
+            in_original_units(self._design, values) if is_original else values, unseen
+        )
+
+    def _values(self, method: str, x: Array) -> Array:
+        return np.array(self._fitted.predict(x), np.float64).reshape(1, len(x))
+
+    def _numbers(self) -> dict[str, Any]:
+        return {"fitted": self._fitted, "classes": self._classes and self._classes._asdict()}
+
+    def _printout(self) -> Printout:
+        return Lines(
+            [self._call, f"Fitted to {self.nobs:,} rows and {len(self.columns):,} columns."]
+        )
+
+
+class OutsideClassifierFit(ProbabilityFit, OutsideFit):
+    """The same for a classifier. Its own `predict` names the class, unless there is a threshold."""
+
+    def _predictor(self, member: int) -> Predictor:
+        predict = partial(self._detached._scored_by, self._estimator.scored_by)
+        return super()._predictor(member)._replace(predict=predict)
+
+    def _ranking(self, frame: ModelFrame) -> Array:
+        has_probabilities = hasattr(self._fitted, "predict_proba")
+        return self._scored_by(
+            "predict_proba" if has_probabilities else "decision_function", frame
+        ).values
+
+    def _scored_by(self, method: str, frame: ModelFrame) -> Predictions:
+        return self._call_on(method, FOR_SCORING, frame)
+
+    def _method_for(self, options: PredictOptions) -> str:
+        return (
+            "predict" if options.type == "class" and options.threshold is None else "predict_proba"
+        )
+
+    def _values(self, method: str, x: Array) -> Array:
+        labels = self._classes.plain_labels
+        if not hasattr(self._fitted, method):
+            raise NotApplicableError('this classifier gives no probabilities. Pass type="class".')
+        found = np.asarray(getattr(self._fitted, method)(x))
+        if method == "predict":
+            return np.asarray(1.0 * (labels[:, None] == found.ravel()))
+        by_class = np.array([-found, found]) if found.ndim == 1 else found.T
+        places = {label: at for at, label in enumerate(self._fitted.classes_.tolist())}
+        return np.asarray(by_class[[places[label] for label in labels.tolist()]], np.float64)
+
+
+def _training_columns(design: Design, classes: Classes | None, frame: ModelFrame) -> Array:
+    """The columns less the intercept, then the response, then the weights."""
+    label = design.formula.response_label
+    y, weights = (
+        class_codes(classes, label, frame) if classes else design.response_and_weights(frame)
+    )
+    matrix = design.layout.matrix(frame).beside(y)
+    return matrix.beside(np.ones(frame.size) if weights is None else weights).to_array()[
+        design.has_intercept :
+    ]
+
+
+def _weights_argument(model: Any) -> str | None:
+    """The keyword, if any, by which weights reach the estimator inside a pipeline or a search."""
+    parameters = inspect.signature(model.fit).parameters
+    is_routed = import_extra("sklearn", "sklearn").get_config()["enable_metadata_routing"]
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    if hasattr(model, "steps"):
+        name, last = model.steps[-1]
+        inner = _weights_argument(last)
+        return inner and (inner if is_routed else f"{name}__{inner}")
+    if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
+        return None
+    wrapped = [getattr(model, name, None) for name in ("estimator", "regressor")]
+    wrapped += [each for _, each in getattr(model, "estimators", [])]
+    found = {_weights_argument(each) for each in wrapped if hasattr(each, "fit")}
+    # An ensemble without an estimator of the user's, such as bagging, has trees.
+    return (
+        "sample_weight"
+        if not found and hasattr(model, "estimator")
+        else found.pop()
+        if len(found) == 1
+        else None
+    )
+
+
+def _described(model: Any) -> str:
+    if hasattr(model, "steps"):
+        return " + ".join(_described(step) for _, step in model.steps)
+    return " ".join(repr(model).split())
