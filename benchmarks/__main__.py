@@ -6,7 +6,17 @@ import sys
 import warnings
 from importlib.metadata import version
 
-from benchmarks import calls, classes, features, fitting, models, outside, selection, streams
+from benchmarks import (
+    calls,
+    classes,
+    features,
+    fitting,
+    inference,
+    models,
+    outside,
+    selection,
+    streams,
+)
 
 SECTIONS = {
     "headline": fitting.headline,
@@ -17,6 +27,7 @@ SECTIONS = {
     "models": models.run,
     "classes": classes.run,
     "outside": outside.run,
+    "inference": inference.run,
     "features": features.run,
     "streams": streams.run,
     "calls": calls.run,

@@ -2,7 +2,9 @@
 
 from regress import datasets
 from regress.errors import DataError, FormulaError, RegressWarning
+from regress.inference.hypotheses import HypothesisTest
 from regress.models.anova import anova, drop1, vif
+from regress.models.coef_table import CoefTable, coef_table
 from regress.models.glm.estimator import glm
 from regress.models.glm.fit import GeneralizedFit
 from regress.models.linear import LinearFit, lm
@@ -27,16 +29,19 @@ __version__ = "0.1.0"
 _restore_pickle.__module__, _restore_pickle.__qualname__ = __name__, "_restore_pickle"
 
 __all__ = [
+    "CoefTable",
     "Comparison",
     "DataError",
     "FormulaError",
     "GeneralizedFit",
+    "HypothesisTest",
     "LinearFit",
     "MultinomialFit",
     "PenalisedFit",
     "RegressWarning",
     "Template",
     "anova",
+    "coef_table",
     "compare",
     "cross_validate",
     "datasets",

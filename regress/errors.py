@@ -12,6 +12,8 @@ from numbers import Real
 from types import ModuleType
 from typing import ParamSpec, TypeVar
 
+from regress.spellings import ARGUMENTS
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -118,7 +120,10 @@ def checks_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments
 def _check_keywords(function: str, given: Iterable[str], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
+            plain = name.replace(".", "_")
             hint = did_you_mean(name, known) or f" It takes {', '.join(known)}."
+            if plain in ARGUMENTS and plain not in known:
+                hint = f" Did you mean {ARGUMENTS[plain]}?"
             raise TypeError(f"{function}() has no argument {name!r}.{hint}")
 
 

@@ -15,6 +15,7 @@ MAX_SPLINE_DEGREE = 10
 MAX_SPLINE_COLUMNS = 1_000
 MAX_REFITS = 20_000
 MAX_LAGS = 1_000
+MAX_EFFECTS = 100_000  # The rows of a table of slopes, means or pairs.
 MAX_CLASSES = 1_000
 # The coefficients of `multinom`, whose covariance has a row and a column for each.
 MAX_MULTINOMIAL_COEFFICIENTS = 5_000

@@ -70,10 +70,10 @@ class _FormulaEstimator(BaseEstimator):
             )
         return self._named(x)
 
-    def _named(self, x: Array) -> dict[str, Array]:
-        return dict(
-            zip(getattr(self, "feature_names_in_", map("x{}".format, range(x.shape[1]))), x.T)
-        )
+    def _named(self, x: Any) -> dict[str, Any]:
+        columns = [values.array for _, values in x.items()] if isinstance(x, pd.DataFrame) else x.T
+        names = getattr(self, "feature_names_in_", map("x{}".format, range(x.shape[1])))
+        return dict(zip(names, columns))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no training rows."""
@@ -135,6 +135,7 @@ class FormulaTransformer(TransformerMixin, _FormulaEstimator):
         self.new_levels, self.contrasts, self.env = new_levels, contrasts, env
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        self.__dict__.pop("fit_", None)
         check_choice("missing", self.missing, ("keep", "impute"))
         table = self._training_table(X)
         formula = expand(self._formula_text(), table.names_for_dot).with_advice_given()
@@ -174,7 +175,10 @@ class _FormulaModel(_FormulaEstimator):
     env: Mapping[str, Any] | None
 
     def _fit(self, X: Any, y: Array, sample_weight: Any, family: str) -> Self:
+        self.__dict__.pop("fit_", None)  # If this fit fails, an earlier one must not answer.
         table = self._training_table(X)
+        if _RESPONSE in table.names:
+            raise DataError(f"a column of X may not be named {_RESPONSE!r}, which stands for y.")
         if len(y) != table.size:
             raise ValueError(f"X has {table.size:,} rows, and y has {len(y):,}.")
         call = f"{_RESPONSE} {self._formula_text()}", table.with_results({_RESPONSE: y})
@@ -184,7 +188,9 @@ class _FormulaModel(_FormulaEstimator):
             "env": self.env,
         }
         # scikit-learn goes by position, whatever the index.
-        options["weights"] = None if sample_weight is None else np.asarray(sample_weight)
+        if sample_weight is not None:
+            weights = np.asarray(sample_weight)
+            options["weights"] = weights if weights.ndim else np.full(len(y), weights)
         if self.penalty is not None:
             self.fit_ = elastic_net(*call, self.penalty, alpha=self.alpha, family=family, **options)
         elif family in ("gaussian", "multinomial"):
@@ -327,7 +333,8 @@ class FormulaClassifier(ClassifierMixin, _FormulaModel):
         probabilities = self.predict_proba(X)
         if lost := np.count_nonzero(np.isnan(probabilities[:, 0])):
             raise DataError(
-                f'{lost:,} rows have a missing value, and so no class. Pass missing="impute".'
+                f"{lost:,} rows have a gap or an unseen level, and so no class. "
+                'Pass missing="impute" and new_levels="average".'
             )
         return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
@@ -343,7 +350,9 @@ def _is_table(X: Any) -> bool:
     return is_known or hasattr(X, "__arrow_c_stream__") and not isinstance(X, pd.Series)
 
 
-def _as_array(X: Any) -> Array:
+def _as_array(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame):  # Its columns keep their types.
+        return X
     # A list of rows that mixes numbers and text must not have its numbers turned into text.
     X = pd.DataFrame(X) if isinstance(X, list) and np.ndim(X) == 2 else X
     return np.asarray(check_array(X, dtype=None, ensure_all_finite=False))

@@ -22,7 +22,17 @@ ROOT = Path(__file__).parents[1]
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 MODULES = [module.name for module in pkgutil.walk_packages(regress.__path__, "regress.")]
 # Each may import only from those before it.
-LAYERS = ["arrays", "errors", "caching", "limits", "numerals", "formula", "data", "transforms"]
+LAYERS = [
+    "arrays",
+    "spellings",
+    "errors",
+    "caching",
+    "limits",
+    "numerals",
+    "formula",
+    "data",
+    "transforms",
+]
 LAYERS += [
     "design",
     "linalg",
@@ -92,7 +102,7 @@ def test_every_public_docstring_has_its_sections(name, value):
 
 
 def test_a_fit_shows_only_what_the_manual_documents(houses):
-    pages = "models.md", "classes-and-penalties.md"
+    pages = "models.md", "inference.md", "classes-and-penalties.md"
     manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
     for model in (regress.lm, regress.glm, regress.ridge, regress.multinom):
         names = [name for name in dir(model("I(age > 9) ~ rooms", houses)) if name[0] != "_"]

@@ -35,6 +35,30 @@ def group_keys(argument: str, column: Column, block: Block, used: Array | None =
     return keys_of(column) if used is None else keys_of(column)[used]
 
 
+def close_integers(column: Column) -> Array | None:
+    """Integers that lie close together, less their least. These serve as codes without hashing."""
+    if isinstance(column, Factor) or column.dtype.kind != "i" or not len(column):
+        return None
+    least = int(column.min())
+    return (
+        np.subtract(column, least, dtype=np.intp)
+        if int(column.max()) - least < len(column)
+        else None
+    )
+
+
+def label_codes(argument: str, column: Column) -> Array:
+    """A code from 0 for each label of a whole column, or -1 for a gap. Some may be unused."""
+    if isinstance(column, Factor):
+        return column.trimmed().codes.astype(np.intp)
+    if column.ndim > 1 or column.dtype == object:
+        raise DataError(f"{argument} must be one label for each row, not a vector.")
+    offsets = close_integers(column)
+    if offsets is None:
+        check_exact(column)
+    return np.asarray(pd.factorize(np.asarray(column))[0]) if offsets is None else offsets
+
+
 class GroupSums(NamedTuple):
     keys: Array  # In order of first appearance.
     sums: Array  # A row for each quantity, a column for each group.

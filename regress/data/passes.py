@@ -32,6 +32,11 @@ def ask(
     return summary
 
 
+def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The merge of summaries that are each several sums."""
+    return tuple(mine + theirs for mine, theirs in zip(left, right))
+
+
 def on_sample(summarise: Callable[[Any], Result]) -> Plan[Result]:
     """The plan that summarises a sample. The result may steer the work, but never the answer."""
     summary: Result = yield Pass(summarise, None)

@@ -57,6 +57,19 @@ class Timeline:
                 wanted = self._index.get_indexer(pd.Index(wanted))
             yield self._rows.take(wanted).astype(np.intp) if lag else rows.copy()
 
+    def gaps(self, rows: Array, most: int) -> tuple[Array | slice, Array] | None:
+        """The order of these rows in time, and each one's periods since the last, up to `most`.
+
+        The first row of a series gets the most. This is None if some row has no place.
+        """
+        places = self._places.take(rows)
+        order = slice(None) if (places[1:] > places[:-1]).all() else np.argsort(places)
+        places = places[order]
+        if places[0] < 2 * self._span:
+            return None
+        gaps = np.diff(places, prepend=0)
+        return order, np.where(gaps >= self._span, most, np.minimum(gaps, most))
+
     def is_rising(self, values: Array) -> bool:
         """Whether these values, one for each row, never fall as time passes within a series."""
         order = np.argsort(self._places)

@@ -14,11 +14,12 @@ from regress.data.block import WEIGHTS, Block, Rows
 from regress.data.columns import Factor
 from regress.data.intake import library_of
 from regress.data.sources import attached
-from regress.data.user_data import check_column
+from regress.design.covariance_choice import CLASSICAL, CovarianceChoice
 from regress.errors import DataError, FormulaError, check_choice, did_you_mean
 from regress.formula.parser import parse_expression
 from regress.formula.syntax import quote_name
 from regress.formula.terms import Formula
+from regress.transforms.binding import missing_column_hint
 from regress.transforms.contrasts import KINDS, Contrast, contrast_named
 from regress.transforms.timing import Timing
 from regress.transforms.values import Value, numbers
@@ -38,6 +39,7 @@ class Options:
     missing: str = "drop"
     timing: Timing | None = None
     offset: str = ""  # What offset= added to the formula, and will add to any update of it.
+    covariance: CovarianceChoice = CLASSICAL
 
     @staticmethod
     def of(
@@ -48,6 +50,7 @@ class Options:
         missing: str = "drop",
         time: str | None = None,
         unit: str | None = None,
+        covariance: CovarianceChoice = CLASSICAL,
     ) -> "Options":
         """From the user's arguments, copied so that later edits cannot reach them."""
         for name, given in (("contrasts", contrasts), ("env", env)):
@@ -60,7 +63,7 @@ class Options:
             raise ValueError("unit= says which rows form one series in time, so it needs time=.")
         timing = None if time is None else Timing(time, unit)
         named = dict(contrasts or {}), dict(env or {})
-        return Options(_copied(weights), _copied(subset), *named, missing, timing)
+        return Options(_copied(weights), _copied(subset), *named, missing, timing, "", covariance)
 
     def apply(self, rows: Rows, training: Rows | None = None) -> Rows:
         """The rows that pass the subset, with their weights.
@@ -68,7 +71,10 @@ class Options:
         Any statistic in the subset or the weights is learned from `training`, if that is given.
         """
         for name in self.timing.columns if self.timing else []:
-            check_column(name, rows.names)
+            if name not in rows.names:
+                raise DataError(
+                    f"the data has no column {name!r}.{missing_column_hint(name, list(rows.names))}"
+                )
         if not isinstance(self.weights, str | None):
             # Values go by position, so they are attached before the subset moves the rows.
             rows = attached("weights", self.weights, rows)[0]
@@ -130,7 +136,8 @@ class Options:
         given |= dict.fromkeys(self.given_as_values(), "<values>")
         given["missing"] = '"impute"' if self.missing == "impute" else None
         given |= dict(zip(["time", "unit"], self.timing or ()))
-        return [f"{name} = {text}" for name, text in given.items() if text is not None]
+        own = [f"{name} = {text}" for name, text in given.items() if text is not None]
+        return own + self.covariance.arguments()
 
     def env_named_in(self, *texts: object) -> dict[str, Any]:
         """What these expressions take from `env`. Anything but text takes nothing."""
@@ -152,7 +159,7 @@ class Options:
     def without_values(self) -> "Options":
         """For a file: values for each row leave only an empty mark that they were given."""
         marks: dict[str, Any] = dict.fromkeys(self.given_as_values(), ())
-        return replace(self, **marks)
+        return replace(self, covariance=self.covariance.without_values(), **marks)
 
     def labelled_by(self, index: "pd.Index[Any] | None") -> "Options":
         """Values for each row are put under their rows' labels, so that they can follow them."""

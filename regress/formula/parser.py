@@ -67,6 +67,17 @@ def parse_expression(source: str) -> Node:
     return node
 
 
+def parse_equation(source: str) -> list[Node]:
+    """The sides of `a = b` or of `a = b = c`, or a lone expression."""
+    parser = _Parser(source)
+    sides = [parser.expression(_COMPARISON + 1)]
+    while parser.next.text in ("=", "=="):
+        parser.advance()
+        sides.append(parser.expression(_COMPARISON + 1))
+    parser.expect("", "'=', or an operator such as '+'")
+    return sides
+
+
 class _Parser:
     def __init__(self, source: str) -> None:
         self.source = source

@@ -1,30 +1,32 @@
-"""Covariances that allow for unequal variances and for clusters, as R's sandwich package has them.
+"""Covariances that allow for unequal variances, clusters and time, as R's sandwich has them.
 
-A model supplies the scores of its rows and the bread, which is the solution of its last
-least-squares problem. Everything is summed in the basis in which the model's columns are
-orthonormal, where the bread is the identity and nothing is ill-conditioned.
+A model supplies the scores of its rows and the bread, which is a root of its classical covariance.
+Everything is summed in the basis in which the bread is the identity, where nothing is
+ill-conditioned.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regress.arrays import Array
-from regress.data.groups import GroupSums, group_keys
-from regress.data.passes import Plan, ask
-from regress.data.sources import attached, in_memory
+from regress.data.block import ROW
+from regress.data.passes import add_each, ask
+from regress.data.sources import in_memory
+from regress.design.covariance_choice import CovarianceChoice
 from regress.design.model_data import ModelData
-from regress.errors import DataError, check_choice
+from regress.errors import DataError
+from regress.inference.clusters import cluster_sums, codes_in, with_codes
 from regress.inference.influence import WorkingRows
-from regress.linalg.least_squares import Solution
 from regress.linalg.triangle import column_norms
 from regress.transforms.variables import ModelFrame
 
-# The power of 1 - leverage by which each kind divides a residual.
-_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
+# The power of 1 - leverage by which these kinds divide a residual.
+_POWERS = {"HC2": 0.5, "HC3": 1.0}
 _NEAR_ZERO = 1e-10
 
 
@@ -33,101 +35,148 @@ class Covariance(NamedTuple):
     scale: float
     clusters: int | None
     description: str
+    exact_rows: int = 0  # Those of leverage 1, whose variance the residuals cannot show.
 
 
 @dataclass(frozen=True)
 class Sandwich:
-    solution: Solution
+    bread: Array  # A row for each coefficient, and a column for each that is not aliased.
     working: Callable[[ModelFrame], WorkingRows]
+    size: int
+    df: int  # The residual degrees of freedom.
     typical_variance: float  # Of a weighted residual, which shows what counts as rounding error.
 
-    def covariance(self, data: ModelData, kind: str, cluster: Any) -> Covariance:
-        if not isinstance(kind, str):
-            raise TypeError('name the kind of covariance, as in "HC1"; a matrix is not accepted.')
-        check_choice("the type of covariance", kind, _POWERS)
-        size, df, power = self.solution.triangle.size, self.solution.df_residual, _POWERS[kind]
-        if not df:
+    def covariance(self, data: ModelData, choice: CovarianceChoice) -> Covariance:
+        if self.df <= 0:
             raise DataError(
                 "robust errors need residual degrees of freedom, and this fit has none."
             )
-        if cluster is None:
-            sums = data.run(ask(partial(self._row_products, power), np.add))
-            root = self._root(meat=sums[:-1], total=sums[-1])
-            return Covariance(root, size / df if kind == "HC1" else 1, None, kind)
+        if choice.kind == "NW":
+            return self._over_time(data, choice.lags)
+        if choice.clusters:
+            return self._clustered(data, choice)
+        products = partial(self._row_products, _POWERS.get(str(choice.kind), 0))
+        meat, total, exact_rows = data.run(ask(products, add_each))
+        scale = self.size / self.df if choice.kind == "HC1" else 1
+        return Covariance(self._root(meat, total), scale, None, str(choice.kind), int(exact_rows))
 
-        is_one_for_each_used_row = np.shape(cluster) == (data.counts.complete,)
-        rows = (
-            data.complete_table("cluster given as an array")
-            if is_one_for_each_used_row
-            else data.training_rows()
-        )
-        rows, name = attached("cluster", cluster, rows)
-        if power:
-            in_memory(rows, f"clustered {kind}", 'Use "HC1".')
-        scores, total = replace(data, rows=rows).run(self._cluster_scores(name, power))
-        count = scores.shape[1]
-        if count < 2:
+    def _clustered(self, data: ModelData, choice: CovarianceChoice) -> Covariance:
+        choice.refuse_marks()
+        if power := _POWERS.get(str(choice.kind), 0):
+            in_memory(data.training_rows(), f"clustered {choice.kind}", 'Use "HC1".')
+            *sums, total = self._inflated_sums(data, choice, power)
+        else:
+            sums = cluster_sums(data, choice.clusters, self._counted_scores)
+            total = sums[0].sum(axis=1)
+        counts = [each.shape[1] for each in sums]
+        if min(counts) < 2:
             raise DataError("clustered errors need at least two clusters.")
-        scale = 1 if power else count / (count - 1) * ((size - 1) / df if kind == "HC1" else 1)
-        shown = cluster if isinstance(cluster, str) else "the given groups"
-        description = f"{kind}, clustered by {shown} ({count:,} clusters)"
-        return Covariance(self._root(scores @ scores.T, total), scale, count, description)
+        # With two ways, the rows that share both clusters would otherwise count twice.
+        meat = sum(
+            sign * np.dot(each, each.T) * (1 if power else count / (count - 1))
+            for sign, each, count in zip([1, 1, -1], sums, counts)
+        )
+        names = [each if isinstance(each, str) else "the given groups" for each in choice.clusters]
+        shown = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts))
+        scale = (self.size - 1) / self.df if choice.kind == "HC1" else 1
+        root = self._root(np.asarray(meat), total)
+        return Covariance(root, scale, min(counts), f"{choice.kind}, clustered by {shown}")
+
+    def _over_time(self, data: ModelData, lags: int | None) -> Covariance:
+        if data.options.timing is None:
+            raise DataError('vcov="NW" needs time=, and unit= if there are several series.')
+        lags = math.floor(4 * (self.size / 100) ** (2 / 9) + 1e-9) if lags is None else lags
+        rows = in_memory(data.training_rows(), 'vcov="NW"', "Collect the rows, or cluster them.")
+        table = (data.design.variables.timing or data.options.timing).attach(rows)
+        assert table.timeline is not None
+        plan = ask(
+            lambda frame: [(frame.carried(ROW), self._counted_scores(frame)[1:])], list.__add__
+        )
+        positions, scores = (np.hstack(each) for each in zip(*replace(data, rows=table).run(plan)))
+        if (found := table.timeline.gaps(positions, lags + 1)) is None:
+            raise DataError('vcov="NW" needs a time, and any unit, in every row that is used.')
+        meat = _bartlett_products(scores[:, found[0]], np.cumsum(found[1]), lags)
+        description = f"Newey-West, {lags} lag{'s' * (lags != 1)}"
+        return Covariance(
+            self._root(meat, scores.sum(axis=1)), self.size / self.df, None, description
+        )
 
     def _root(self, meat: Array, total: Array) -> Array:
         values, vectors = np.linalg.eigh(meat)
-        root: Array = self.solution.inverse @ (vectors * np.sqrt(np.maximum(values, 0)))
+        largest = values.max(initial=self.typical_variance)
+        root: Array = self.bread @ (vectors * np.sqrt(np.maximum(values, 0)))
+        if values.min(initial=0) < -_NEAR_ZERO * largest:
+            # Two ways of clustering can give negative variances. R sets those of the coefficients'
+            # own covariance to zero.
+            values, vectors = np.linalg.eigh(self.bread @ meat @ self.bread.T)
+            root = (vectors * np.sqrt(np.maximum(values, 0)))[:, len(values) - len(meat) :]
         # At an exact solution the scores add up to zero, so their total shows how inexact they are.
-        noise = 3 * np.linalg.norm(total) + 1e-7 * np.sqrt(
-            values.max(initial=self.typical_variance)
-        )
-        root[column_norms(root.T) < noise * column_norms(self.solution.inverse.T)] = np.nan
+        noise = 3 * np.linalg.norm(total) + 1e-7 * np.sqrt(largest)
+        root[column_norms(root.T) < noise * column_norms(self.bread.T)] = np.nan
         return root
 
-    def _row_products(self, power: float, frame: ModelFrame) -> Array:
-        """The products of the rows' scores, and in a last row their plain total."""
-        rows, rank = self.working(frame), self.solution.rank
-        sums = np.zeros((rank + 1, rank))
-        for strip, basis in rows.matrix.times_in_strips(self.solution.inverse):
+    def _counted_scores(self, frame: ModelFrame) -> Array:
+        rows = self.working(frame)
+        scores = np.empty((1 + self.bread.shape[1], frame.size))
+        scores[0] = rows.weights > 0
+        np.multiply(rows.matrix.times(self.bread), rows.weights * rows.residuals, out=scores[1:])
+        return scores
+
+    def _row_products(self, power: float, frame: ModelFrame) -> tuple[Array, Array, int]:
+        """The products of the rows' scores, their plain total, and the rows of leverage 1."""
+        rows, rank = self.working(frame), self.bread.shape[1]
+        products, total, exact_rows = np.zeros((rank, rank)), np.zeros(rank), 0
+        for strip, basis in rows.matrix.times_in_strips(self.bread):
             scores = rows.weights[strip] * rows.residuals[strip]
-            sums[-1] += np.dot(basis, scores)
-            if power:
-                free = 1 - np.einsum("ij,ij->j", basis, basis) * rows.weights[strip]
-                if (free < _NEAR_ZERO).any():
-                    raise DataError(
-                        "HC2 and HC3 are undefined here, because a row has leverage 1 (see "
-                        'influence()). Use "HC1", or merge the levels that have a single row.'
-                    )
-                scores /= free**power
-            basis *= scores
-            sums[:-1] += np.dot(basis, basis.T)
-        return sums
+            total += np.dot(basis, scores)
+            free = 1 - np.einsum("ij,ij->j", basis, basis) * rows.weights[strip]
+            exact_rows += int(np.count_nonzero(abs(free) < _NEAR_ZERO))
+            if power and exact_rows:
+                raise DataError(
+                    "HC2 and HC3 are undefined here, because a row has leverage 1 (see "
+                    'influence()). Use "HC1", or merge the levels that have a single row.'
+                )
+            basis *= scores / free**power if power else scores
+            products += np.dot(basis, basis.T)
+        return products, total, exact_rows
 
-    def _cluster_scores(self, cluster: str, power: float) -> Plan[tuple[Array, Array]]:
-        """Each cluster's score, and the total of the scores before any allowance for leverage."""
+    def _inflated_sums(
+        self, data: ModelData, choice: CovarianceChoice, power: float
+    ) -> list[Array]:
+        """Each cluster's score with its allowance for leverage, and the total without that."""
+        data, (name,) = with_codes(data, choice.clusters)
 
-        def rows_of(frame: ModelFrame) -> tuple[Array, Array, Array]:
+        def rows_of(frame: ModelFrame) -> list[tuple[Array, Array, Array]]:
             """The cluster, orthonormal row and residual of each row that has weight."""
-            rows = self.working(frame)
-            keys = group_keys("cluster", frame.block.columns[cluster], frame.block, frame.mask())
+            rows, codes = self.working(frame), codes_in(frame, name)
             roots = np.sqrt(rows.weights)
-            basis = rows.matrix.times(self.solution.inverse) * roots
-            used = slice(None) if roots.all() else roots > 0
-            return keys[used], basis[:, used], (roots * rows.residuals)[used]
+            basis, used = rows.matrix.times(self.bread) * roots, roots > 0
+            return [(codes[used], basis[:, used], (roots * rows.residuals)[used])]
 
-        def sums(frame: ModelFrame) -> GroupSums:
-            keys, basis, residuals = rows_of(frame)
-            return GroupSums.of(keys, basis * residuals)
-
-        if not power:
-            by_cluster = (yield from ask(sums, GroupSums.merge, self.solution.rank)).sums
-            return by_cluster, by_cluster.sum(axis=1)
-        pieces = yield from ask(lambda frame: [rows_of(frame)], list.__add__)
-        keys, basis, residuals = (np.concatenate(piece, axis=-1) for piece in zip(*pieces))
-        order, scores = np.argsort(keys, kind="stable"), []
-        for members in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        codes, basis, residuals = map(np.hstack, zip(*data.run(ask(rows_of, list.__add__))))
+        order, scores = np.argsort(codes, kind="stable"), []
+        for members in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
             own = basis[:, members]
             leverages, vectors = np.linalg.eigh(own @ own.T)
             # A direction that the cluster alone determines has no residual to inflate.
             inflation = np.where(1 - leverages > _NEAR_ZERO, 1 - leverages, np.inf) ** -power
             scores.append(vectors @ (inflation * (vectors.T @ (own @ residuals[members]))))
-        return np.transpose(scores), basis @ residuals
+        return [np.transpose(scores), basis @ residuals]
+
+
+def _bartlett_products(scores: Array, times: Array, lags: int) -> Array:
+    """The products of all pairs of scores, weighted by 1 - (their distance in time) / (lags + 1).
+
+    That weight is the share of the windows of lags + 1 periods around one that also hold the other.
+    So the answer comes from the sums in each window, however many lags there are.
+    """
+    width, step = lags + 1, min(int(times[-1]) + 1, 2**14)
+    products = np.zeros((len(scores), len(scores)))
+    for start in range(0, int(times[-1]) + 1, step):
+        rows = slice(*np.searchsorted(times, [start, start + step + lags]))
+        running = np.zeros((len(scores), step + width))
+        running[:, times[rows] - start + 1] = scores[:, rows]
+        np.cumsum(running, axis=1, out=running)
+        windows = running[:, width:] - running[:, :-width]
+        products += np.dot(windows, windows.T)
+    return products / width

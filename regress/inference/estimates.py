@@ -21,6 +21,9 @@ class Estimates(NamedTuple):
     scale: float
     df: float  # The degrees of freedom of t tests, which are infinite for z tests.
     description: str | None = None  # How a robust covariance was found.
+    bread: Array | None = None  # The root of the classical covariance, if this is another.
+    relations: Array | None = None  # Adding any of these to the coefficients changes no fit.
+    uses_f: bool = False  # Whether joint tests are F tests, and not chi-squared.
 
     @property
     def se(self) -> Array:
@@ -47,6 +50,32 @@ class Estimates(NamedTuple):
         else:
             tails = scipy.special.stdtr(self.df, -abs(statistics))
         return np.array([self.coef, errors, statistics, 2 * tails]).T
+
+    def combined(self, names: Sequence[str], values: Array, slopes: Array) -> "Estimates":
+        """Functions of the coefficients with these derivatives, by the delta method.
+
+        One that the fit cannot determine is NaN.
+        """
+        values = np.where(self.determines(slopes), values, np.nan)
+        return Estimates(names, values, self.spread(slopes), self.scale, self.df, self.description)
+
+    def spread(self, slopes: Array) -> Array:
+        """The root of the covariance of these combinations of the coefficients."""
+        is_lost = np.isnan(self.cov_root).any(axis=1)
+        spread: Array = slopes[:, ~is_lost] @ self.cov_root[~is_lost]
+        spread[slopes[:, is_lost].any(axis=1)] = np.nan
+        return spread
+
+    def determines(self, slopes: Array) -> Array:
+        if self.relations is None:
+            return np.ones(len(slopes), bool)
+        rounding = 1e-7 * (abs(slopes) @ abs(self.relations))
+        return np.asarray((abs(slopes @ self.relations) <= rounding).all(axis=1))
+
+    def table(self, level: float) -> dict[str, Array]:
+        """The estimates, their tests and their intervals, under broom's headings."""
+        low, high = self.intervals(level)
+        return {"estimate": self.coef, **self.statistics(), "conf.low": low, "conf.high": high}
 
     def statistics(self) -> dict[str, Array]:
         """The tests under broom's headings."""

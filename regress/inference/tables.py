@@ -18,6 +18,8 @@ def step_criterion(size: int, rss: Array | float, rank: Array | int, k: float) -
 
 
 class AnalysisOfVariance(TermTests):
+    title = "Analysis of Variance Table"
+
     def sequential(self) -> pd.DataFrame:
         losses = {}
         for term in self.terms:
@@ -61,6 +63,7 @@ class AnalysisOfDeviance(TermTests):
     estimates_dispersion: bool
     is_gaussian: bool
     loglik: float | None  # Given if each fit has its own theta, so that deviances do not compare.
+    title = "Analysis of Deviance Table"
 
     @property
     def misfit(self) -> float:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ from regress.arrays import Array
 from regress.design.design import Design
 from regress.design.layout import CodedTerm, term_label
 from regress.errors import DataError, first_few
+from regress.inference.estimates import Estimates
+from regress.inference.wald import Wald, table_of_tests, wald_of_columns, wald_of_zero
 from regress.linalg.least_squares import Solution
 from regress.linalg.triangle import householder
 
@@ -44,6 +46,7 @@ class TermTests(ABC):
     submodels: Callable[[list[list[int]]], list[tuple[float, int]]]
     # A figure that is the same for all models of one response on the same rows.
     fingerprint: float
+    title: ClassVar[str]
 
     @abstractmethod
     def sequential(self) -> pd.DataFrame:
@@ -95,9 +98,36 @@ class TermTests(ABC):
         return TermLosses.of(losses)
 
     def type_3_losses(self) -> TermLosses:
+        solution, losses = self.solution, {}
+        for term, hypothesis in self._type_3_hypotheses().items():
+            spread, value = hypothesis @ solution.inverse, hypothesis @ solution.coefficients
+            losses[term] = solution.lost_under(spread, value), len(hypothesis)
+        return TermLosses.of(losses)
+
+    def wald_tests(self, estimates: Estimates, type: int | None) -> pd.DataFrame:
+        """The hypotheses of each type of table, or of `drop1`, under any covariance."""
+        spans, tests = self.design.layout.spans, {}
+        if type == 3:
+            tests = {t: wald_of_zero(estimates, h) for t, h in self._type_3_hypotheses().items()}
+        for term in self.terms if type != 3 else []:
+            relatives = [at for other in self._containing(term) for at in spans[other]]
+            if type == 1:  # These rows of the triangle give what the term adds to those before it.
+                kept = self.solution.kept
+                effects = np.zeros((len(kept), len(estimates.coef)))
+                effects[:, kept] = self.solution.root
+                own = effects[np.isin(kept, spans[term])]
+                tests[term] = wald_of_zero(estimates._replace(relations=None), own)
+            elif type == 2 or not relatives:  # As in R's car, it is what the term adds to these.
+                both = wald_of_columns(estimates, [*spans[term], *relatives])
+                rest = wald_of_columns(estimates, relatives) if relatives else Wald(0, 0)
+                beyond = both.chi_squared - (rest.chi_squared if rest.df else 0)
+                tests[term] = Wald(float(np.maximum(beyond, 0)), both.df - rest.df)
+        return table_of_tests(estimates, {term_label(term): test for term, test in tests.items()})
+
+    def _type_3_hypotheses(self) -> dict[CodedTerm, Array]:
         """Each term's effect, averaged evenly over the factors that it lacks, is set to zero."""
         self._refuse_aliased("a type 3 test")
-        layout, solution, losses = self.design.layout, self.solution, {}
+        layout, hypotheses = self.design.layout, {}
         for term, span in layout.spans.items():
             blocks = {other: _averaged(self.design, term, other) for other in layout.spans}
             filled = {other: block for other, block in blocks.items() if block is not None}
@@ -106,9 +136,8 @@ class TermTests(ABC):
                 hypothesis[:, layout.spans[other]] = block
             if len(hypothesis) > len(span):  # The term has fewer contrasts than its levels allow.
                 hypothesis = np.linalg.pinv(hypothesis[:, span]) @ hypothesis
-            spread, value = hypothesis @ solution.inverse, hypothesis @ solution.coefficients
-            losses[term] = solution.lost_under(spread, value), len(hypothesis)
-        return TermLosses.of(losses)
+            hypotheses[term] = hypothesis
+        return hypotheses
 
     def variance_inflation(self) -> pd.DataFrame:
         self._refuse_aliased("vif")

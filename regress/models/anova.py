@@ -1,6 +1,7 @@
 """`anova`, `drop1` and `vif`: tables that compare a model with smaller ones."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,12 @@ import pandas as pd
 from regress.arrays import Array
 from regress.data.table import Table
 from regress.errors import DataError, check_choice, checks_keywords
+from regress.inference.estimates import Estimates
 from regress.inference.terms import TermTests
+from regress.inference.wald import Wald, table_of_tests, wald_of_columns
 from regress.models.fit import Fit, require_fit
+from regress.models.inferential import InferentialFit
+from regress.report.tables import ResultTable
 from regress.transforms.variables import ModelFrame
 
 
@@ -28,7 +33,8 @@ def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        R's table, with a row for each term or for each fit.
+        R's table, with a row for each term or for each fit. Under a robust covariance, it has
+        Wald tests.
 
     Examples
     --------
@@ -40,12 +46,18 @@ def anova(*fits: Fit, type: int = 1) -> pd.DataFrame:
     if not fits or (len(fits) > 1 and type != 1):
         raise ValueError("anova takes one fit, or several nested fits and no type.")
     if len(fits) > 1:
-        return _nested(fits, tests)
-    if type == 1:
-        return tests[0].sequential()
-    return tests[0].marginal(
-        tests[0].type_2_losses() if type == 2 else tests[0].type_3_losses(), type
-    )
+        models = [f"Model {at}: {fit._design.formula.text}" for at, fit in enumerate(fits, 1)]
+        table, estimates = _nested(fits, tests)
+        return _headed(table, tests[0].title, models, estimates)
+    title = tests[0].title + {1: "", 2: " (Type II tests)", 3: " (Type III tests)"}[type]
+    if estimates := _robust_estimates(fits[0]):
+        table = tests[0].wald_tests(estimates, type)
+    elif type == 1:
+        table = tests[0].sequential()
+    else:
+        losses = tests[0].type_2_losses() if type == 2 else tests[0].type_3_losses()
+        table = tests[0].marginal(losses, type)
+    return _headed(table, title, [f"Response: {fits[0]._design.formula.response_label}"], estimates)
 
 
 @checks_keywords
@@ -69,7 +81,9 @@ def drop1(fit: Fit, k: float = 2) -> pd.DataFrame:
     >>> drop1(fit)["AIC"].round().to_dict()
     {'<none>': 38489.0, 'livingArea': 39633.0, 'heating': 38514.0}
     """
-    return require_fit(fit, "drop1")._term_tests("drop1").drop1(k)
+    tests, estimates = require_fit(fit, "drop1")._term_tests("drop1"), _robust_estimates(fit)
+    table = tests.wald_tests(estimates, None) if estimates else tests.drop1(k)
+    return _headed(table, "Single term deletions", ["Model:", fit._design.formula.text], estimates)
 
 
 def vif(fit: Fit) -> pd.DataFrame:
@@ -90,10 +104,24 @@ def vif(fit: Fit) -> pd.DataFrame:
     >>> vif(fit)["GVIF"].round(3).to_dict()
     {'livingArea': 1.075, 'heating': 1.075}
     """
-    return require_fit(fit, "vif")._term_tests("vif").variance_inflation()
+    return ResultTable.of(require_fit(fit, "vif")._term_tests("vif").variance_inflation())
 
 
-def _nested(fits: Sequence[Fit], tests: Sequence[TermTests]) -> pd.DataFrame:
+def _robust_estimates(fit: Fit) -> Estimates | None:
+    is_robust = fit._data.options.covariance.is_robust
+    return fit._estimates() if isinstance(fit, InferentialFit) and is_robust else None
+
+
+def _headed(
+    table: pd.DataFrame, title: str, lines: list[str], robust: Estimates | None
+) -> pd.DataFrame:
+    footing = [f"Wald tests. Standard errors: {robust.description}"] if robust else []
+    return ResultTable.of(table, [title, "", *lines], footing)
+
+
+def _nested(
+    fits: Sequence[Fit], tests: Sequence[TermTests]
+) -> tuple[pd.DataFrame, Estimates | None]:
     kinds = {fit._estimator.label(fit._design.formula.response_label) for fit in fits}
     if len(kinds) > 1:
         raise DataError("anova compares fits of one response, family and link; these differ.")
@@ -104,8 +132,33 @@ def _nested(fits: Sequence[Fit], tests: Sequence[TermTests]) -> pd.DataFrame:
                 f"{fit.nobs:,} rows). Fit both to the rows that are complete for both."
             )
     residual_df = np.array([test.solution.df_residual for test in tests])
-    largest = tests[int(residual_df.argmin())]
-    return largest.nested(residual_df, np.array([test.misfit for test in tests]))
+    largest = int(residual_df.argmin())
+    if estimates := _robust_estimates(fits[largest]):
+        return _nested_by_wald(fits, fits[largest], estimates), estimates
+    if any(map(_robust_estimates, fits)):
+        raise DataError("the largest fit's covariance is the one used. Give it the robust one too.")
+    return tests[largest].nested(residual_df, np.array([test.misfit for test in tests])), None
+
+
+def _nested_by_wald(fits: Sequence[Fit], largest: Fit, estimates: Estimates) -> pd.DataFrame:
+    """Each step between two fits is what its columns add, in the largest fit, to the later ones."""
+    design, tests = largest._design, []
+    for fit in fits:
+        terms = set(map(frozenset, fit._design.layout.spans))
+        if (
+            not terms <= set(design.layout.by_variables)
+            or fit._design.formula.offsets != design.formula.offsets
+        ):
+            raise DataError(
+                "with a robust covariance, each fit's terms must be among the largest one's. "
+                "Write the restrictions for fit.test() instead."
+            )
+        absent = [term for term in design.layout.spans if frozenset(term) not in terms]
+        test = wald_of_columns(estimates, design.layout.columns_of(absent))
+        tests.append(test if test.df else Wald(0, 0))
+    steps = [Wald(abs(a.chi_squared - b.chi_squared), abs(a.df - b.df)) for a, b in pairwise(tests)]
+    table = table_of_tests(estimates, dict(zip(map(str, range(len(steps))), steps)))
+    return table.set_axis(range(2, len(fits) + 1)).reindex(range(1, len(fits) + 1))
 
 
 def _have_same_totals(first: Fit, other: Fit, mine: TermTests, theirs: TermTests) -> bool:

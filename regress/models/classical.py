@@ -1,7 +1,7 @@
 """What `lm` and `glm` share: standard errors, tests, intervals and influence."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,18 +9,19 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.caching import cached_property
+from regress.design.covariance_choice import CovarianceChoice
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
-from regress.errors import check_choice, checks_keywords, first_few, warn
-from regress.inference.covariance import Sandwich
+from regress.errors import warn
+from regress.inference.covariance import Covariance, Sandwich
 from regress.inference.estimates import Estimates, critical_value
 from regress.inference.influence import Influence, WorkingRows, measure_influence
 from regress.linalg.aliasing import Aliasing
 from regress.linalg.least_squares import Solution
 from regress.linalg.triangle import Triangle, column_norms
+from regress.models.effects import FitWithEffects
 from regress.models.estimator import Estimator
-from regress.models.fit import Fit
-from regress.models.prediction import PredictOptions, check_level
+from regress.models.prediction import PredictOptions, Results
 from regress.report.summaries import Display
 from regress.transforms.variables import ModelFrame
 
@@ -28,13 +29,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class ClassicalFit(Fit, ABC):
+class ClassicalFit(FitWithEffects):
     """A fit whose last step was a least-squares problem, whose solution gives its covariance."""
 
     _estimates_dispersion: bool
     _pearson_squares: float  # The weighted squares of the working residuals.
     _plain_triangle: Triangle  # Under the user's own weights, which decide what is aliased.
-    _cluster_kind: str  # The kind of covariance that `cluster` alone stands for.
     _has_normal_errors: bool
 
     def __init__(self, data: ModelData, estimator: Estimator[Self], solution: Solution) -> None:
@@ -78,17 +78,6 @@ class ClassicalFit(Fit, ABC):
         return self._solution.df_residual
 
     @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors of the coefficients.
-
-        Examples
-        --------
-        >>> round(float(fit.se["livingArea"]), 2)
-        2.76
-        """
-        return pd.Series(self._estimates().se, index=self._names.view(), copy=False)
-
-    @property
     def aic(self) -> float:
         """Akaike's criterion, as R's `AIC`.
 
@@ -109,68 +98,6 @@ class ClassicalFit(Fit, ABC):
         43422
         """
         return -2 * self.loglik + math.log(self.nobs) * self._parameters
-
-    @checks_keywords
-    def vcov(self, type: str | None = None, cluster: Any = None) -> pd.DataFrame:
-        """Estimate the covariance of the coefficients.
-
-        Parameters
-        ----------
-        type : {"HC0", "HC1", "HC2", "HC3"}, optional
-            Allows for unequal variances, as in R's sandwich. By default it is the classical one.
-        cluster : str or array, optional
-            A column, or a label for each row. Rows with the same label may have correlated errors.
-            By itself it means HC1, or HC0 for `glm`.
-
-        Returns
-        -------
-        DataFrame
-            A row and a column for each coefficient, with NaN for an aliased one.
-
-        Examples
-        --------
-        >>> round(float(fit.vcov("HC3").loc["livingArea", "livingArea"] ** 0.5), 2)
-        3.61
-        """
-        values = self._estimates(type, cluster).vcov
-        return pd.DataFrame(values, index=self._names.view(), columns=self._names.view())
-
-    @checks_keywords
-    def confint(
-        self,
-        level: float = 0.95,
-        vcov: str | None = None,
-        cluster: Any = None,
-        *,
-        method: str | None = None,
-    ) -> pd.DataFrame:
-        """Find confidence intervals. As in R, a `glm`'s classical ones profile the likelihood.
-
-        Parameters
-        ----------
-        level : float, default 0.95
-            The coverage.
-        vcov, cluster : optional
-            A robust covariance, as for `vcov()`.
-        method : "wald", optional
-            The estimate plus or minus a multiple of its standard error, even for a `glm`.
-
-        Returns
-        -------
-        DataFrame
-            A row for each coefficient, with its lower and its upper bound.
-
-        Examples
-        --------
-        >>> fit.confint().loc["livingArea"].round(1).to_dict()
-        {'2.5 %': 105.8, '97.5 %': 116.6}
-        """
-        check_level(level)
-        check_choice("method", method, (None, "wald"))
-        estimates = self._estimates(vcov, cluster)
-        is_wald = method or estimates.description
-        bounds = estimates.intervals(level) if is_wald else self._classical_intervals(level)
-        return estimates.table_of_bounds(bounds, level)
 
     def influence(self) -> pd.DataFrame:
         """Measure how much each row sways the fit. As in R, rows of zero weight are left out.
@@ -254,26 +181,36 @@ class ClassicalFit(Fit, ABC):
 
     # The covariance.
 
-    def _estimates(self, kind: str | None = None, cluster: Any = None) -> Estimates:
-        """The coefficients with their classical covariance, or with the robust one asked for."""
-        names, coef = self._design.layout.names, self._shown_coefficients
-        if kind is None and cluster is None:
-            return Estimates(names, coef, self._solution.inverse, self._test_dispersion, self._df)
-        sandwich = Sandwich(
-            self._solution, self._detached._working, self._pearson_squares / self.nobs
+    def _classical_estimates(self) -> Estimates:
+        return self._unscaled_estimates()._replace(scale=self._test_dispersion)
+
+    def _unscaled_estimates(self) -> Estimates:
+        return Estimates(
+            names=self._design.layout.names,
+            coef=self._shown_coefficients,
+            cov_root=self._solution.inverse,
+            scale=1.0,
+            df=self._df,
+            relations=self._aliasing and self._aliasing.relations,
+            uses_f=self._has_normal_errors,
         )
-        data = self._data.with_rows_checked("a robust covariance")
-        robust = sandwich.covariance(data, self._cluster_kind if kind is None else kind, cluster)
+
+    def _sandwich(self, kind: str) -> Sandwich:
+        variance = self._pearson_squares / self.nobs
+        return Sandwich(
+            self._solution.inverse, self._working, self.nobs, self.df_residual, variance
+        )
+
+    def _robust(self, choice: CovarianceChoice) -> Covariance:
+        robust = super()._robust(choice)
         if self._is_perfect:
             robust.root[self._solution.kept] = np.nan
-        if lost := [name for name, row in zip(names, robust.root) if np.isnan(row).any()]:
-            warn(
-                f"the robust variance of {first_few(lost)} is only rounding error, and is given "
-                "as NaN. The residuals that it rests on are zero, or cancel within every cluster."
-            )
-        df: float = self.df_residual if robust.clusters is None else robust.clusters - 1
-        df = df if self._has_normal_errors else math.inf
-        return Estimates(names, coef, robust.root, robust.scale, df, robust.description)
+        return robust
+
+    def _results(self, options: PredictOptions) -> Results:
+        if options.interval:  # The copy that predicts has no rows to find it from.
+            self._settle_covariance()
+        return super()._results(options)
 
     @property
     def _parameters(self) -> int:
@@ -304,18 +241,16 @@ class ClassicalFit(Fit, ABC):
         sizes = column_norms(self._solution.triangle.root[:, :-1]) @ abs(self._coefficients)
         return bool(math.sqrt(self._pearson_squares) <= 4e-15 * sizes)
 
-    def _classical_intervals(self, level: float) -> Array:
-        return self._estimates().intervals(level)
-
     def _margin(self, options: PredictOptions, matrix: Matrix) -> Array:
-        inverse = self._solution.inverse
+        is_robust = self._data.options.covariance.is_robust
+        estimates = self._estimates() if is_robust else self._unscaled_estimates()
+        root, scale = estimates.cov_root, estimates.scale if is_robust else self._dispersion
         if self._aliasing is not None and options.aliased == "minimum_norm":
-            inverse = self._aliasing.minimum_norm(inverse)
-        # A new row is taken, as in R, to have weight one.
-        variance = matrix.squared_norms(inverse) + (options.interval == "prediction")
-        return np.asarray(
-            critical_value(options.level, self._df) * np.sqrt(self._dispersion * variance)
-        )
+            root = self._aliasing.minimum_norm(root)
+        variance = scale * matrix.squared_norms(root)
+        if options.interval == "prediction":  # A new row is taken, as in R, to have weight one.
+            variance += self._dispersion
+        return np.asarray(critical_value(options.level, estimates.df) * np.sqrt(variance))
 
     @cached_property
     def _aliasing(self) -> Aliasing | None:
@@ -354,8 +289,8 @@ class ClassicalFit(Fit, ABC):
         }
         return super()._row_statistics() | more
 
-    def _coefficient_statistics(self) -> dict[str, Array]:
-        return self._estimates().statistics()
+    def _table_rows(self) -> dict[str, float | str]:
+        return {"AIC": self.aic} | super()._table_rows()
 
     def _model_statistics(self) -> dict[str, float]:
         criteria = {"logLik": self.loglik, "AIC": self.aic, "BIC": self.bic}

@@ -18,6 +18,7 @@ from regress.data.block import Rows
 from regress.data.export import result_column
 from regress.data.sources import open_rows, snapshot_of
 from regress.data.table import Table
+from regress.design.covariance_choice import CovarianceChoice
 from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
@@ -46,6 +47,7 @@ from regress.models.prediction import (
 from regress.models.template import Template
 from regress.report.summaries import CoefficientSummary, FitPrintout, Omissions, Summary
 from regress.report.text import Printout
+from regress.spellings import ATTRIBUTES
 from regress.transforms.variables import ModelFrame
 
 if TYPE_CHECKING:
@@ -57,7 +59,8 @@ AnyFit = TypeVar("AnyFit", bound="Fit")
 _NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma", "r_squared"}
 _NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
 _NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path", "rmse", "theta"}
-_NAMES_OF_SOME_FITS |= {"confusion", "plot_roc", "pearson_residuals"}
+_NAMES_OF_SOME_FITS |= {"confusion", "plot_roc", "pearson_residuals", "p_values", "test"}
+_NAMES_OF_SOME_FITS |= {"slopes", "means", "pairs"}
 _FUNCTIONS_OF_FITS = {"anova", "drop1", "vif", "step"}
 
 
@@ -87,6 +90,7 @@ def fit_checked(
         data = prepare([formula], rows, options, first_pass=estimator.first_pass)
         fit = estimator.fit(data)
         fit._refuse_if_meaningless()
+        fit._settle_covariance()
     fit._warn()
     return fit
 
@@ -301,7 +305,15 @@ class Fit:
         return encode_rows(self._design, new_levels, self._rows_to_predict(data, "model_matrix()"))
 
     @checks_keywords
-    def update(self, formula: Any = "~ .", data: Any = None) -> Self:
+    def update(
+        self,
+        formula: Any = "~ .",
+        data: Any = None,
+        *,
+        vcov: str | None = None,
+        cluster: Any = None,
+        lags: int | None = None,
+    ) -> Self:
         """Fit again with the same settings, to another formula or other data.
 
         Parameters
@@ -310,6 +322,8 @@ class Fit:
             The new formula, in which `.` stands for what that side was before.
         data : table, optional
             Other rows. The weights and the subset must then have been given by name.
+        vcov, cluster, lags : optional
+            As for `lm`. If any is given, they replace the fit's covariance as a whole.
 
         Returns
         -------
@@ -322,6 +336,12 @@ class Fit:
         'price ~ livingArea + age'
         """
         options = self._data.options
+        if has_covariance := vcov is not None or cluster is not None or lags is not None:
+            if not hasattr(type(self), "vcov"):
+                raise self._not_applicable("a covariance")
+            options = replace(options, covariance=CovarianceChoice.of(vcov, cluster, lags))
+        elif data is not None:
+            options.covariance.without_values().refuse_marks()
         if data is None:
             rows = self._data.with_rows_checked("update() without data").training_rows()
         else:
@@ -331,6 +351,8 @@ class Fit:
         changed = update_with_history(
             self._design.formula, formula_text(formula) + options.offset, known
         )
+        if has_covariance and formula == "~ .":
+            changed = self._design.formula
         return fit_checked(self._estimator, changed, rows, options.for_formula(changed))
 
     def summary(self) -> Summary:
@@ -351,8 +373,21 @@ class Fit:
             self._call, names, ["Estimate"], table, self._omissions, self._notes()
         )
 
-    def tidy(self) -> pd.DataFrame:
+    @checks_keywords
+    def tidy(
+        self, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False
+    ) -> pd.DataFrame:
         """Tabulate the coefficients.
+
+        Parameters
+        ----------
+        conf_int : bool, default False
+            Adds the bounds of `confint`.
+        conf_level : float, default 0.95
+            Their coverage.
+        exponentiate : bool, default False
+            Turns the estimates and the bounds into ratios, such as odds ratios. As in broom, the
+            standard errors stay as they are.
 
         Returns
         -------
@@ -364,8 +399,14 @@ class Fit:
         >>> list(fit.tidy())
         ['term', 'estimate', 'std.error', 'statistic', 'p.value']
         """
-        columns = {"term": self._design.layout.names, "estimate": self._shown_coefficients}
-        return pd.DataFrame(columns | self._coefficient_statistics())
+        columns = self._coefficient_labels() | {"estimate": self._shown_coefficients.ravel()}
+        columns |= self._coefficient_statistics()
+        if conf_int:
+            columns["conf.low"], columns["conf.high"] = self.confint(conf_level).to_numpy().T  # type: ignore[attr-defined]
+        for name in {"estimate", "conf.low", "conf.high"} & set(columns) if exponentiate else ():
+            with np.errstate(over="ignore"):
+                columns[name] = np.exp(columns[name])
+        return pd.DataFrame(columns)
 
     def glance(self) -> pd.DataFrame:
         """Tabulate the figures about the whole model.
@@ -536,6 +577,13 @@ class Fit:
     def _row_statistics(self) -> dict[str, Array]:
         return dict(zip([".fitted", ".resid"], self._fitted_and_residuals[1]))
 
+    def _coefficient_labels(self) -> dict[str, Any]:
+        return {"term": self._design.layout.names}
+
+    def _table_rows(self) -> dict[str, float | str]:
+        """What `coef_table` shows below the coefficients and the number of rows."""
+        return {}
+
     def _coefficient_statistics(self) -> dict[str, Array]:
         return {}
 
@@ -559,6 +607,9 @@ class Fit:
 
     def _refuse_if_meaningless(self) -> None:
         """Raise an error if the coefficients mean nothing, though the predictions can be scored."""
+
+    def _settle_covariance(self) -> None:
+        """Find a robust covariance now, so that a fault in its clusters is raised by the fit."""
 
     def _warn(self) -> None:
         """Give the warnings that were held back while fitting."""
@@ -586,6 +637,7 @@ class Fit:
             if name in _NAMES_OF_SOME_FITS:
                 raise self._not_applicable(name)
             advice = f". Call regress.{name}(fit)." if name in _FUNCTIONS_OF_FITS else ""
+            advice = f". Here it is {ATTRIBUTES[name]}." if name in ATTRIBUTES else advice
             raise AttributeError(f"a fit has no attribute {name!r}{advice}", name=name, obj=self)
 
     # Saving.

@@ -13,6 +13,7 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.passes import ask, through
 from regress.data.quantiles import quantiles
+from regress.design.covariance_choice import CovarianceChoice
 from regress.design.design import Design
 from regress.design.model_data import FirstPass, ModelData
 from regress.design.options import Options
@@ -43,6 +44,9 @@ def lm(
     missing: str = "drop",
     time: str | None = None,
     unit: str | None = None,
+    vcov: str | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     tol: float = 1e-7,
@@ -73,6 +77,13 @@ def lm(
         `NA`. Rows without a response are still dropped.
     time, unit : str, optional
         The columns that order the rows for `lag`, `diff` and `past_mean`: time within unit.
+    vcov : {"classical", "HC0", "HC1", "HC2", "HC3", "NW"}, optional
+        The covariance that every test and interval of the fit uses. "HC1" and its like allow for
+        unequal variances. "NW" is Newey and West's, for errors that persist over `time`.
+    cluster : str, list of two, or array, optional
+        Rows with the same label may have correlated errors. By itself it means "HC1".
+    lags : int, optional
+        How many periods "NW" looks across; by default, floor(4 (n / 100)^(2/9)).
     contrasts : dict, optional
         For a factor, one of "treatment", "sum", "helmert", "poly" and "SAS".
     env : dict, optional
@@ -103,7 +114,8 @@ def lm(
     >>> fit.predict({"livingArea": 2000, "new": "Yes"}).round().tolist()
     [225354.0]
     """
-    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    covariance = CovarianceChoice.of(vcov, cluster, lags)
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit, covariance)
     return fit_model(LeastSquares(tol), formula, data, options, offset)
 
 
@@ -133,7 +145,7 @@ class LeastSquares(Estimator["LinearFit"]):
         fit = LinearFit(data, self, solve(triangle, self.tol))
         if numbers["residuals"] is not None:
             vars(fit)["_residual_summary"] = Residuals(**numbers["residuals"])
-        return fit
+        return fit._with_saved_covariance(numbers)
 
     def arguments(self) -> list[str]:
         return []
@@ -243,7 +255,7 @@ class LinearFit(ClassicalFit):
         Parameters
         ----------
         vcov, cluster : optional
-            A robust covariance, as for `vcov()`, which every test then uses.
+            Another covariance than the fit's own, as for `vcov()`.
 
         Returns
         -------
@@ -355,6 +367,9 @@ class LinearFit(ClassicalFit):
         own |= {"statistic": test.value, "p.value": test.p_value, "df": test.numerator_df}
         return own | super()._model_statistics()
 
+    def _table_rows(self) -> dict[str, float | str]:
+        return {"R2": self.r_squared, "R2 Adj.": self.adj_r_squared} | super()._table_rows()
+
     def _display_footer(self, digits: int) -> list[str]:
         sigma, r_squared = decimals(self.sigma, digits), decimals(self.r_squared, 2)
         return [
@@ -366,7 +381,8 @@ class LinearFit(ClassicalFit):
         # A fit on its way to a worker has neither its rows nor any need of a summary.
         is_known = self._data.rows is not None or "_residual_summary" in vars(self)
         residuals = self._residual_summary._asdict() if is_known else None
-        return {"triangle": self._solution.triangle.record(), "residuals": residuals}
+        own = {"triangle": self._solution.triangle.record(), "residuals": residuals}
+        return own | self._covariance_numbers()
 
 
 def _weighted_residuals(design: Design, coefficients: Array, frame: ModelFrame) -> Array:

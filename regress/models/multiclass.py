@@ -1,5 +1,7 @@
 """What the fits with a probability, and perhaps coefficients, for each class share."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -138,23 +140,9 @@ class MulticlassFit(ProbabilityFit):
         """
         return self._summary(None)
 
-    def tidy(self) -> pd.DataFrame:
-        """Tabulate the coefficients.
-
-        Returns
-        -------
-        DataFrame
-            A row for each class and coefficient, under broom's headings.
-
-        Examples
-        --------
-        >>> list(multinom("heating ~ age", houses).tidy())
-        ['y.level', 'term', 'estimate', 'std.error', 'statistic', 'p.value']
-        """
+    def _coefficient_labels(self) -> dict[str, Any]:
         labels, names = self._classes.labels[self._first_shown :], self._design.layout.names
-        columns = {"y.level": labels.repeat(len(names)), "term": names * len(labels)}
-        estimates = {"estimate": self._shown_coefficients.ravel()}
-        return pd.DataFrame(columns | estimates | self._coefficient_statistics())
+        return {"y.level": labels.repeat(len(names)), "term": names * len(labels)}
 
     @property
     def _shown_coefficients(self) -> Array:

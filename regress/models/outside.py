@@ -1,6 +1,5 @@
 """A scikit-learn estimator as a model: it is cloned, and fitted to the formula's columns."""
 
-import inspect
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn, Self
@@ -38,13 +37,13 @@ def is_outside(value: object) -> bool:
 @dataclass(frozen=True, eq=False)
 class Outside(Estimator["OutsideFit"]):
     model: Any  # A clone that is never fitted itself.
-    scored_by: str = "predict"  # The method of a classifier whose results the metric needs.
+    scored_by: tuple[str, ...] = ("predict",)  # The methods that can serve the metric, best first.
     name = "scikit-learn"
 
     @staticmethod
     def of(model: Any) -> "Outside":
         clone = import_extra("sklearn.base", "sklearn").clone(model)
-        if not hasattr(clone, "predict"):
+        if not (hasattr(clone, "predict") or _may_gain_methods(clone)):
             raise TypeError(f"{_described(clone)} has no predict method, so it is not a model.")
         return Outside(clone)
 
@@ -57,15 +56,16 @@ class Outside(Estimator["OutsideFit"]):
         return "log_loss" if self.is_multiclass else "rmse"
 
     def checked_for(self, metric: str | None, rows: Rows, options: Options) -> Self:
+        from regress.models.pipelines import weights_argument
+
         shown = _described(self.model)
         in_memory(rows, shown, "Collect the rows, or leave this model out.")
-        if options.weights is not None and _weights_argument(self.model) is None:
+        if options.weights is not None and weights_argument(self.model) is None:
             raise DataError(f"these models have weights, and {shown} cannot take them.")
         methods = {"zero_one": ["predict"], "auc": ["predict_proba", "decision_function"]}
         wanted = methods.get(metric or "", ["predict_proba"]) if self.is_multiclass else ["predict"]
-        for method in wanted:
-            if hasattr(self.model, method):
-                return replace(self, scored_by=method)
+        if _may_gain_methods(self.model) or any(hasattr(self.model, each) for each in wanted):
+            return replace(self, scored_by=tuple(wanted))
         raise DataError(
             f"{shown} gives no probabilities, which this metric needs. Choose "
             'metric="zero_one" or "auc", or wrap it in CalibratedClassifierCV.'
@@ -85,11 +85,17 @@ class Outside(Estimator["OutsideFit"]):
         _, columns = data.for_each_row(partial(_training_columns, design, classes), self.name)
         columns = columns if columns[-1].all() else columns[:, columns[-1] > 0]
         x, y, weights = columns[:-2].T, columns[-2], columns[-1]
-        is_weighted = data.options.weights is not None
-        arguments = {str(_weights_argument(self.model)): weights} if is_weighted else {}
-        model = Outside.of(self.model).model
+        model, y = (
+            Outside.of(self.model).model,
+            classes.plain_labels[y.astype(np.intp)] if classes else y,
+        )
         with blas.users_threads():
-            model.fit(x, classes.plain_labels[y.astype(np.intp)] if classes else y, **arguments)
+            if data.options.weights is None:
+                model.fit(x, y)
+            else:
+                from regress.models.pipelines import fit_with_weights
+
+                fit_with_weights(model, x, y, weights)
         return self.restore(data, {"fitted": model, "classes": classes and classes._asdict()})
 
     def restore(self, data: ModelData, numbers: dict[str, Any]) -> "OutsideFit":
@@ -167,12 +173,10 @@ class OutsideClassifierFit(ProbabilityFit, OutsideFit):
         return super()._predictor(member)._replace(predict=predict)
 
     def _ranking(self, frame: ModelFrame) -> Array:
-        has_probabilities = hasattr(self._fitted, "predict_proba")
-        return self._scored_by(
-            "predict_proba" if has_probabilities else "decision_function", frame
-        ).values
+        return self._scored_by(("predict_proba", "decision_function"), frame).values
 
-    def _scored_by(self, method: str, frame: ModelFrame) -> Predictions:
+    def _scored_by(self, methods: tuple[str, ...], frame: ModelFrame) -> Predictions:
+        method = next((each for each in methods if hasattr(self._fitted, each)), methods[0])
         return self._call_on(method, FOR_SCORING, frame)
 
     def _method_for(self, options: PredictOptions) -> str:
@@ -204,29 +208,10 @@ def _training_columns(design: Design, classes: Classes | None, frame: ModelFrame
     ]
 
 
-def _weights_argument(model: Any) -> str | None:
-    """The keyword, if any, by which weights reach the estimator inside a pipeline or a search."""
-    parameters = inspect.signature(model.fit).parameters
-    is_routed = import_extra("sklearn", "sklearn").get_config()["enable_metadata_routing"]
-    if "sample_weight" in parameters:
-        return "sample_weight"
-    if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        inner = _weights_argument(last)
-        return inner and (inner if is_routed else f"{name}__{inner}")
-    if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
-        return None
-    wrapped = [getattr(model, name, None) for name in ("estimator", "regressor")]
-    wrapped += [each for _, each in getattr(model, "estimators", [])]
-    found = {_weights_argument(each) for each in wrapped if hasattr(each, "fit")}
-    # An ensemble without an estimator of the user's, such as bagging, has trees.
-    return (
-        "sample_weight"
-        if not found and hasattr(model, "estimator")
-        else found.pop()
-        if len(found) == 1
-        else None
-    )
+def _may_gain_methods(model: Any) -> bool:
+    """A search or a stack knows what it can do only once it is fitted."""
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    return any(hasattr(last, name) for name in ("refit", "final_estimator"))
 
 
 def _described(model: Any) -> str:

@@ -12,6 +12,7 @@ import pandas as pd
 from regress.data.table import Table
 from regress.design.coding import Levels, Shape
 from regress.design.counts import RowCounts
+from regress.design.covariance_choice import CLASSICAL, CovarianceChoice
 from regress.design.design import Design
 from regress.design.model_data import ModelData
 from regress.design.options import Options
@@ -91,6 +92,7 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
         "contrasts": dict(options.contrasts),
         "missing": options.missing,
         "offset": options.offset,
+        "covariance": list(options.covariance),
         "timing": timing and [*timing[:2], timing.period and list(timing.period)],
         "constants": {
             name: supplied_constant(name, v) for name, v in env.items() if not callable(v)
@@ -119,6 +121,7 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
         variables = variables.with_gaps_filled(formula.response_label)
     variables = replace(variables, schema=schema, states=record["states"])
     shapes = {label: _shape(shape) for label, shape in record["shapes"].items()}
+    kind, clusters, lags = record.get("covariance", CLASSICAL)
     options = Options(
         record["weights"],
         record["subset"],
@@ -127,6 +130,7 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
         missing,
         timing and timing._replace(period=None),
         record.get("offset", ""),
+        CovarianceChoice(kind, tuple(clusters), lags),
     )
     data = ModelData(
         Design.of([formula], variables, shapes), options, RowCounts(**record["counts"]), None
@@ -147,7 +151,10 @@ def for_pickle(
     if isinstance(data.rows, Table):
         table, variables = data.table("pickling"), data.design.variables
         ordering = variables.timing.columns if variables.timing else []
-        names = list(dict.fromkeys([*variables.columns(), *estimator.reserved_columns, *ordering]))
+        clusters = [name for name in data.options.covariance.columns if name in table.names]
+        names = list(
+            dict.fromkeys([*variables.columns(), *estimator.reserved_columns, *ordering, *clusters])
+        )
         reached = table.collect(partial(rows_reached, variables)) if variables.looks_back else None
         rows = table.record(names, also=reached)
         # Values given for each row must not give away the labels of the rows that were left out.

@@ -1,4 +1,4 @@
-"""The figures of a fit against one predictor, of a penalty's path, and of ROC curves."""
+"""The figures of a fit against one predictor, a penalty's path, ROC curves and intervals."""
 
 from __future__ import annotations
 
@@ -133,4 +133,28 @@ def draw_roc(
     ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
     ax.set_title(literal(f"ROC curve of {response}", 50), fontsize="medium")
     ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))
+    return figure
+
+
+def draw_intervals(estimates: pd.DataFrame, level: float, ax: Axes | None) -> Figure:
+    """A point and its interval for each model and term, from a table under broom's headings."""
+    places = {term: at for at, term in enumerate(dict.fromkeys(estimates["term"]))}
+    models = list(dict.fromkeys(estimates["model"]))
+    height = min(1.5 + len(places) * (0.25 + 0.12 * len(models)), 30)
+    figure, (ax,) = new_figure(1, 1, (7.5, height), ax)
+    ax.axvline(0, color="0.6", linewidth=1)
+    marks = []
+    for number, model in enumerate(models):
+        own = estimates[[name == model for name in estimates["model"]]]
+        heights = own["term"].map(places) + (number - (len(models) - 1) / 2) * 0.7 / len(models)
+        spread = np.nan_to_num(
+            [own["estimate"] - own["conf.low"], own["conf.high"] - own["estimate"]]
+        )
+        style = {"fmt": MARKERS[number % 8], "color": COLOURS[number % 7]}
+        marks.append(ax.errorbar(own["estimate"], heights, xerr=spread, **style))  # type: ignore[arg-type]
+    ax.set_yticks(range(len(places)), [literal(term, 35) for term in places])
+    ax.set(xlabel=f"Estimate and {100 * level:g}% interval", ylim=(len(places) - 0.5, -0.5))
+    if len(models) > 1:
+        labels = [literal(model, 25) for model in models]
+        ax.legend(marks, labels, frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 1))
     return figure

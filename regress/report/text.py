@@ -9,7 +9,7 @@ from regress.numerals import format_as, format_number, format_numbers
 
 EPSILON = 2.0**-52
 _STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
-_LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
 class Printout:
@@ -125,9 +125,9 @@ def coefficient_table(
         columns.append(right_aligned([heading, *column]))
     if not any(value < 0.1 for value in probabilities):
         return list(map(" ".join, zip(*columns)))
-    columns.append(left_aligned(["", *map(_stars, probabilities)]))
-    return [*map(" ".join, zip(*columns)), "---", _LEGEND]
+    columns.append(left_aligned(["", *map(stars, probabilities)]))
+    return [*map(" ".join, zip(*columns)), "---", LEGEND]
 
 
-def _stars(p: float) -> str:
+def stars(p: float) -> str:
     return next((mark for limit, mark in _STARS.items() if p <= limit), " ")

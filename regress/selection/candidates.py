@@ -99,7 +99,8 @@ def _options_of_template(template: Template, given: Options, columns: Sequence[s
 
 def _with_weights_and_time(own: Options, given: Options) -> Options:
     weights = _own_or_given("weights", own.weights, given.weights)
-    return replace(own, weights=weights, timing=own.timing or given.timing)
+    covariance = own.covariance.without_values()
+    return replace(own, weights=weights, timing=own.timing or given.timing, covariance=covariance)
 
 
 def _own_or_given(name: str, own: Any, given: Any) -> Any:
@@ -162,6 +163,6 @@ def batches_of(candidates: list[Candidate]) -> list[list[int]]:
             *options.contrasts.items(),
             *env,
         )
-        key = key, options.missing, options.timing
+        key = key, options.missing, options.timing, options.covariance
         batches.setdefault(index if formula.history else key, []).append(index)
     return list(batches.values())

@@ -1,5 +1,6 @@
 """The rows that every model of a comparison can use."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -52,6 +53,11 @@ class CommonRows:
 
     def select(self, rows: Rows) -> Rows:
         return (self.timing.attach(rows) if self.timing else rows).select(self.columns)
+
+    def within_subset(self, rows: Rows) -> Rows:
+        """Take the subset before the rows are cut into folds, and not afterwards."""
+        rows, self.options = self.options.apply_subset(rows), replace(self.options, subset=None)
+        return rows
 
     def of(self, sources: list[Rows], training: Rows) -> list[Rows]:
         """Whether a term is missing can depend on its statistics, which come from `training`."""

@@ -11,7 +11,8 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.errors import DataError, checks_keywords, first_few
-from regress.report.scores import ScoreTable
+from regress.report.exports import Exportable, Grid
+from regress.report.scores import score_grid
 from regress.selection.metrics import Metric, Validation
 from regress.selection.scales import common_scale
 from regress.selection.scoring import Scored
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Exportable):
     """What `compare` and `cross_validate` return. It prints as a table with a footer.
 
     Attributes
@@ -55,48 +56,6 @@ class Comparison:
     footer: list[str]
     differences: pd.DataFrame
     _standard_errors: Array  # Of the validation scores.
-
-    def to_markdown(self) -> str:
-        """Write the table and its footer in Markdown.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> compare(["price ~ 1"], houses).to_markdown().startswith("| Model")
-        True
-        """
-        return self._layout.markdown()
-
-    def to_latex(self) -> str:
-        r"""Write the table and its footer in LaTeX.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> compare(["price ~ 1"], houses).to_latex().startswith(r"\begin{tabular}")
-        True
-        """
-        return self._layout.latex()
-
-    def to_html(self) -> str:
-        """Write the table and its footer in HTML.
-
-        Returns
-        -------
-        str
-
-        Examples
-        --------
-        >>> "<table>" in compare(["price ~ 1"], houses).to_html()
-        True
-        """
-        return self._layout.html()
 
     @checks_keywords
     def plot(
@@ -139,22 +98,20 @@ class Comparison:
             or isinstance(x, pd.Series)
             and set(x.index) >= set(self.table.index)
         )
-        values = [x.get(name) for name in self.table.index] if is_named else list(np.atleast_1d(x))
+        values = (
+            [x.get(name) for name in self.table.index]
+            if is_named
+            else list(x if np.iterable(x) else [x])
+        )
         if len(values) != len(self.table) or not all(
             isinstance(v, Real) and np.isfinite(float(v)) for v in values
         ):
             raise ValueError(f"x needs a number for each of the {len(self.table)} models.")
         return np.array(values, np.float64)
 
-    def __repr__(self) -> str:
-        return self._layout.text()
-
-    def _repr_html_(self) -> str:
-        return self.to_html()
-
     @property
-    def _layout(self) -> ScoreTable:
-        return ScoreTable(self.table, self.best, self.footer)
+    def _layout(self) -> Grid:
+        return score_grid(self.table, self.best, self.footer)
 
 
 def conclude(
@@ -171,6 +128,7 @@ def conclude(
     """Choose the best model by `method`, and write the footer, starting with these notes."""
     names = [candidate.name for candidate in training.candidates]
     table = pd.DataFrame(scores, index=pd.Index(names, tupleize_cols=False))
+    training.note_failures(metric.failures)
     has_failed = np.isin(np.arange(len(names)), list(training.failures))
     if has_failed.any():
         table[has_failed] = np.nan

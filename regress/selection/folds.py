@@ -22,7 +22,7 @@ from regress.selection.comparison import Comparison, conclude
 from regress.selection.own_metrics import MetricFunction, choose_metric
 from regress.selection.scales import common_scale
 from regress.selection.scoring import ALL_ROWS, Scored, Scorer, merge_parts
-from regress.selection.splitters import Splits, apply_splitter, is_splitter
+from regress.selection.splitters import Splits, apply_splitter, has_fixed_positions, is_splitter
 from regress.selection.splitting import check_stratify
 from regress.selection.training import Training
 
@@ -55,7 +55,8 @@ def cross_validate(
         As for `compare`.
     folds : int, str, array or splitter, default 10
         A count, "loo" for leave-one-out, a column's name, a label for each row, or a scikit-learn
-        splitter. That is given the response and any groups or, with `time`, the distinct times.
+        splitter. That is given the response and any groups; with `time`, `TimeSeriesSplit`
+        is given the distinct times.
     seed : int, default 0
         Sets which rows go into each fold.
     groups : str or array, optional
@@ -99,6 +100,10 @@ def cross_validate(
     with rows.using_cores():
         spans: list[str] = []
         scheme: Folds | Splits
+        # Folds that cut the rows in their order could otherwise fall outside the subset.
+        is_in_order = time is not None and isinstance(folds, int | np.integer)
+        if is_in_order or (is_splitter(folds) and not has_fixed_positions(folds)):
+            rows = common.within_subset(rows)
         if leaves_one_out:
             rows, scheme = number_rows(rows), NO_FOLDS
         elif is_splitter(folds):

@@ -57,6 +57,7 @@ class Validation(NamedTuple):
     scores: Array
     covariance: Array  # Among the models' scores.
     notes: list[str]
+    by_weight: Array | None = None  # The covariance when each fold counts by its weight.
 
     @property
     def standard_errors(self) -> Array:
@@ -64,9 +65,10 @@ class Validation(NamedTuple):
 
     def paired_errors(self, other: int) -> Array:
         """The standard error of each score's difference from another's."""
-        variances = self.covariance.diagonal()
+        covariance = self.covariance if self.by_weight is None else self.by_weight
+        variances = covariance.diagonal()
         with np.errstate(invalid="ignore"):
-            of_differences = variances + variances[other] - 2 * self.covariance[other]
+            of_differences = variances + variances[other] - 2 * covariance[other]
         return np.asarray(np.sqrt(np.maximum(of_differences, 0)))
 
 
@@ -102,8 +104,9 @@ class Metric:
 
     def across_folds(self, folds: Sequence[Losses], repeats: float) -> Validation:
         """The score of all the held-out rows, each of which is in `repeats` folds on average."""
-        covariance = covariance_of_mean(np.array(list(map(self.score, folds)))) * repeats
-        return Validation(self.score(reduce(Losses.merge, folds)), covariance, [])
+        scores, weights = np.array(list(map(self.score, folds))), [fold.weight for fold in folds]
+        plain, by_weight = (covariance_of_mean(scores, each) * repeats for each in (None, weights))
+        return Validation(self.score(reduce(Losses.merge, folds)), plain, [], by_weight)
 
     def across_rows(self, losses: Losses) -> Validation:
         """The same for independent rows or groups, with the covariance by the delta method."""
@@ -122,16 +125,23 @@ class Metric:
     def across_left_out_rows(self, losses: Losses) -> Validation:
         return self.across_rows(losses)
 
+    @property
+    def failures(self) -> dict[int, Exception]:
+        """By model, why its predictions could not be scored."""
+        return {}
+
     def with_direction(self, training: Losses) -> "Metric":
         """The metric, once it is known whether higher is better."""
         return self
 
 
-def covariance_of_mean(scores: Array) -> Array:
+def covariance_of_mean(scores: Array, weights: Sequence[float] | None = None) -> Array:
     """From a row of scores for each fold."""
+    shares = np.ones(len(scores)) if weights is None else np.array(weights)
+    shares /= shares.sum()
     with np.errstate(all="ignore"):
-        centred = scores - scores.mean(axis=0)
-        return np.asarray(centred.T @ centred / (len(scores) * (len(scores) - 1)))
+        centred = (scores - shares @ scores) * shares[:, None]
+        return np.asarray(centred.T @ centred * (len(scores) / (len(scores) - 1)))
 
 
 def _errors(y: Array, predicted: Array) -> Array:

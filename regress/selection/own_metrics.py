@@ -45,7 +45,11 @@ def choose_metric(
     else:
         defaults = {candidate.estimator.default_metric for candidate in candidates}
         name = given if given is not None else defaults.pop() if len(defaults) == 1 else "rmse"
-        check_choice("metric, if it is not a function,", name, named := METRICS | {"auc": _AUC})
+        check_choice(
+            "metric, if it is not a function,",
+            name,
+            named := METRICS | {"auc": replace(_AUC, refused={})},
+        )
         metric = named[name]
         if higher_is_better not in (None, metric.higher_is_better):
             raise ValueError(
@@ -62,6 +66,11 @@ class OwnMetric(Metric):
     """Nothing is known of the function, so the rows are kept, and it is tried out on them."""
 
     function: MetricFunction = field(kw_only=True)
+    refused: dict[int, Exception] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def failures(self) -> dict[int, Exception]:
+        return self.refused
 
     def summarise(self, rows: Scoring, needs_errors: bool) -> Losses:
         kept = rows._replace(y=rows.y.copy(), predicted=rows.predicted.copy())
@@ -69,15 +78,21 @@ class OwnMetric(Metric):
 
     def score(self, losses: Losses) -> Array:
         y, weights, predicted = _joined(losses)
-        try:
-            return np.array([self._call(y, weights, row) for row in predicted])
-        except ValueError as error:
-            if not isinstance(error, DataError):
+        scores = np.full(len(predicted), np.nan)
+        for model, own in enumerate(predicted):
+            try:
+                scores[model] = self._call(y, weights, own)
+            except DataError:
+                raise
+            except ValueError as error:
                 error.add_note(
                     "The metric was given the responses and their predicted means, which for "
                     'classes are probabilities. To score the likeliest class, use "zero_one".'
                 )
-            raise
+                self.refused.setdefault(model, error)
+        if len(self.refused) == len(predicted):
+            raise self.refused[0]
+        return scores
 
     def across_folds(self, folds: Sequence[Losses], repeats: float) -> Validation:
         """The folds are averaged. Pooling predictions of different fits would spoil their ranks."""

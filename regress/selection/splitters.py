@@ -61,7 +61,7 @@ def is_splitter(folds: object) -> bool:
 def apply_splitter(
     table: Table, splitter: Any, response: Column, groups: Any, time: str | None
 ) -> tuple[Rows, Folds | Splits]:
-    """The rows with a column of parts. With a time and no groups, the distinct times are split."""
+    """The rows with a column of parts. Given a time, `TimeSeriesSplit` cuts the distinct times."""
     labels, units = None, None
     if groups is not None:
         table, name = attached("groups", groups, table)
@@ -71,10 +71,10 @@ def apply_splitter(
     times = None if time is None else _ranks_in_time(table, time)
     pairs: Iterable[tuple[Any, Any]] = splitter
     if hasattr(splitter, "get_n_splits"):
-        units = times if groups is None else None
+        units = times if _is_a(splitter, "TimeSeriesSplit") else None
         arguments = [np.zeros((table.size, 1)), _labels(response), labels]
         if units is not None:
-            arguments = [np.zeros((units.max() + 1, 1)), np.zeros(units.max() + 1), None]
+            arguments = [np.zeros((units.max() + 1, 1)), None, None]
         check_refits(splitter.get_n_splits(*arguments))
         pairs = splitter.split(*arguments)
     training: list[Array | None] = []
@@ -100,9 +100,22 @@ def apply_splitter(
     return table.with_values(PART, parts), Folds(len(tested))
 
 
+def has_fixed_positions(splitter: Any) -> bool:
+    return not hasattr(splitter, "get_n_splits") or _is_a(splitter, "PredefinedSplit")
+
+
+def _is_a(splitter: Any, name: str) -> bool:
+    return any(each.__name__ == name for each in type(splitter).__mro__)
+
+
 def _mask(positions: Any, size: int, units: Array | None) -> Array:
-    mask = np.zeros(size, bool)
-    mask[positions] = True
+    positions, mask = np.asarray(positions), np.zeros(size, bool)
+    try:
+        mask[positions] = True
+    except IndexError:
+        raise DataError(f"a fold must list positions among the {size:,} rows.") from None
+    if positions.dtype != bool and np.count_nonzero(mask) < len(positions):
+        raise DataError("a fold lists a row twice, as a bootstrap does. Each may be listed once.")
     return mask if units is None else mask[units]
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple
 
+import pandas as pd
+
 from regress.data.block import Rows
 from regress.design.layout import code_terms
 from regress.design.options import Options
@@ -13,10 +15,13 @@ from regress.formula.parser import formula_text
 from regress.formula.terms import Formula, History, Term, expand, label, update, update_with_history
 from regress.models.estimator import Estimator
 from regress.models.fit import AnyFit, Fit, fit_checked, fit_quietly, require_fit
+from regress.report.tables import ResultTable
 
 
 @checks_keywords
-def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str = 2) -> AnyFit:
+def step(
+    fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str = 2, trace: bool = False
+) -> AnyFit:
     """Choose terms stepwise by AIC, as R's `step` does. A term stays while another contains it.
 
     Parameters
@@ -30,6 +35,8 @@ def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str
         Whether terms may be dropped, added or both.
     k : float or "bic", default 2
         The cost of a coefficient.
+    trace : bool, default False
+        Prints each model on the way, with the criterion of every move from it.
 
     Returns
     -------
@@ -45,7 +52,7 @@ def step(fit: AnyFit, scope: Any = None, direction: str = "both", k: float | str
     if isinstance(k, str):
         check_choice("k, if it is not a number,", k.lower(), ("aic", "bic"))
     require_fit(fit, "step")._criterion(2)
-    return _search(fit, _scope_as_text(fit, scope), direction, k, is_quiet=False)
+    return _search(fit, _scope_as_text(fit, scope), direction, k, is_quiet=False, trace=trace)
 
 
 def search_again(history: History, estimator: Estimator[Fit], rows: Rows, options: Options) -> Fit:
@@ -69,7 +76,12 @@ class _Move(NamedTuple):
 
 
 def _search(
-    start: AnyFit, scope: dict[str, str], direction: str, k: float | str, is_quiet: bool
+    start: AnyFit,
+    scope: dict[str, str],
+    direction: str,
+    k: float | str,
+    is_quiet: bool,
+    trace: bool = False,
 ) -> AnyFit:
     formula = start._design.formula
     history = formula.history or History(formula.written_out(), [], [])
@@ -83,6 +95,12 @@ def _search(
         adds = _addable(formula, upper) if direction != "backward" else []
         moves = [_Move(*models.criterion(formula, without=term), "-", term) for term in drops]
         moves += [_Move(*models.criterion(_with(formula, upper, term)), "+", term) for term in adds]
+        if trace:
+            print(
+                _traced(
+                    formula, _Move(criterion, rank, "", ()), moves, formula is start._design.formula
+                )
+            )
         # As in R, a term that adds no column goes first, and is never brought in.
         idle = [move for move in moves if move.rank == rank and move.sign == "-"]
         better = [move for move in moves if move.rank != rank and move.criterion < criterion - 1e-7]
@@ -95,6 +113,14 @@ def _search(
             break
     history = history.then({"scope": scope, "direction": direction, "k": k}, upper)
     return models.fit(formula._replace(history=history), is_quiet)
+
+
+def _traced(formula: Formula, current: _Move, moves: list[_Move], is_start: bool) -> str:
+    ranked = sorted([current, *moves], key=lambda move: move.criterion)
+    names = [f"{move.sign} {label(move.term)}" if move.sign else "<none>" for move in ranked]
+    rows = [(abs(m.rank - current.rank) if m.sign else math.nan, m.criterion) for m in ranked]
+    heading = [f"{'Start' if is_start else 'Step'}:  AIC={current.criterion:.2f}", formula.text, ""]
+    return repr(ResultTable.of(pd.DataFrame(rows, names, ["Df", "AIC"]), heading, [""]))
 
 
 class _ModelsInScope(Generic[AnyFit]):

@@ -8,6 +8,7 @@ import pandas as pd
 from regress.arrays import Array
 from regress.data.block import Rows
 from regress.data.columns import Column, Days, Factor, check_exact, in_zone, on_own_clock
+from regress.data.groups import close_integers, label_codes
 from regress.data.intake import as_float64
 from regress.data.sources import in_memory
 from regress.data.table import Table
@@ -53,7 +54,9 @@ class Timing(NamedTuple):
         codes, distinct = _codes_of_times(self.time, columns[self.time])
         period = self.period or _smallest_period(self.time, distinct)
         numbers, phases = _periods(self.time, distinct, period)
-        series = np.zeros_like(codes) if self.unit is None else _unit_codes(columns[self.unit])
+        series = (
+            np.zeros_like(codes) if self.unit is None else label_codes("unit", columns[self.unit])
+        )
         if phases.any():  # Times that are no whole number of periods apart never meet.
             is_placed = series >= 0
             series[is_placed] = pd.factorize(
@@ -99,7 +102,7 @@ def read_times(name: str, column: Column) -> Array:
 
 def _codes_of_times(name: str, column: Column) -> tuple[Array, Array]:
     """Each row's number among the distinct times, or -1 if it has none, and those times."""
-    if (offsets := _offsets(column)) is not None:
+    if (offsets := close_integers(column)) is not None:
         is_seen = np.bincount(offsets) > 0
         codes = offsets if is_seen.all() else (np.cumsum(is_seen) - 1).take(offsets)
         return codes, np.flatnonzero(is_seen).astype(np.float64)
@@ -107,28 +110,6 @@ def _codes_of_times(name: str, column: Column) -> tuple[Array, Array]:
     codes, distinct = pd.factorize(np.asarray(times))
     is_dates = isinstance(times, Days)
     return codes, in_zone(distinct, getattr(times, "zone", None)) if is_dates else distinct
-
-
-def _offsets(column: Column) -> Array | None:
-    """Integers that lie close together, less their least. These serve as codes without hashing."""
-    if isinstance(column, Factor) or column.dtype.kind != "i" or not len(column):
-        return None
-    least = int(column.min())
-    return (
-        np.subtract(column, least, dtype=np.intp)
-        if int(column.max()) - least < len(column)
-        else None
-    )
-
-
-def _unit_codes(column: Column) -> Array:
-    if isinstance(column, Factor):
-        return column.trimmed().codes.astype(np.intp)
-    if column.ndim > 1 or column.dtype == object:
-        raise DataError("unit must be one label for each row, not a vector.")
-    check_exact(column)
-    offsets = _offsets(column)
-    return np.asarray(pd.factorize(np.asarray(column))[0]) if offsets is None else offsets
 
 
 def _smallest_period(name: str, distinct: Array) -> Period:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from regress import compare, glm, lasso, lm, load, ridge, step
+from regress import compare, elastic_net, glm, lasso, lm, load, multinom, ridge, step
 
 ENV = {"above": np.maximum, "knot": 4}
 
@@ -67,6 +67,12 @@ def fits(d, folder):
         "compared": compare(["y ~ x + cut(z, 3)"], d).fits["y ~ x + cut(z, 3)"],
         "filled": lm("y ~ gap + lump(g, 9) + one", d, missing="impute"),
         "lags": lm("y ~ lag(y, 1:2) + pca(e, 1) + cr(x, 2)", d, subset="t > 4", time="t"),
+        "clustered": lm("y ~ x + z", d, cluster=["typed", "t"]),
+        "serial": glm("hit ~ x", d, time="t", vcov="NW"),
+        "counts": glm("I(round(z^2)) ~ x", d, "negative_binomial"),
+        "classes": multinom("g ~ x + z", d, vcov="HC0"),
+        "net": elastic_net("hit ~ x + z", d, [0.3, 0.1, 0.01], family="binomial", folds=3),
+        "softmax": ridge("size ~ x + z", d, 0.1, family="multinomial"),
         "loaded": loaded,
     }
 
@@ -80,7 +86,7 @@ if __name__ == "__main__":
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(fit))
         expected[name] = {
             "summary": str(fit.summary()),
-            "predictions": fit.predict(data[:12], aliased="zero").tolist(),
-            "residuals": None if name == "loaded" else fit.residuals.head(5).tolist(),
+            "predictions": fit.predict(data[:12], aliased="zero").to_numpy().tolist(),
+            "residuals": None if name == "loaded" else fit.residuals.head(5).to_numpy().tolist(),
         }
     (folder / "expected.json").write_text(json.dumps(expected, indent=1))

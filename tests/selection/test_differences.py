@@ -42,6 +42,14 @@ def test_folds_are_paired(d):
     )
 
 
+def test_a_fold_of_no_weight_adds_nothing_to_the_paired_error(d):
+    d = d.assign(fold=d.index // 10, x=d.x.where(d.index >= 10, 1e3))
+    slight, none = (
+        cross_validate(MODELS, d, folds="fold", weights=np.where(d.fold, 1, w)) for w in (1e-15, 0)
+    )
+    same(slight.differences, none.differences, rtol=0.01)
+
+
 def test_the_footer_names_the_models_that_are_as_good(d):
     found = compare({"same": "y ~ x + z", "again": "y ~ z + x", "poor": "y ~ z"}, d)
     assert "Within one paired standard error of the best: 'again'." in found.footer

@@ -12,8 +12,9 @@ from regress import DataError, FormulaError, compare, cross_validate, glm, lm, s
 pytest.importorskip("sklearn")
 from sklearn import model_selection as selection
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import StackingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -155,6 +156,36 @@ def test_a_splitter_gives_the_folds_that_it_gives_by_hand(d, splitter, small_blo
             ["c ~ x + g", ("c ~ x", tree)], d, folds=folds, groups=groups, metric="mse"
         )
         same(found.table["Validation"], [np.mean(np.square(each)) for each in errors.values()])
+
+
+def test_a_search_over_a_pipeline_tunes_by_the_weights_as_a_plain_one_does(d):
+    d = d.assign(w=np.where(d.index % 4, 1e-3, 1), y=np.where(d.index % 4, -3, 3) * (d.x - 4))
+    plain = selection.GridSearchCV(Ridge(), {"alpha": [0.01, 1e6]})
+    piped = selection.GridSearchCV(make_pipeline(Ridge()), {"ridge__alpha": [0.01, 1e6]})
+    stack = StackingRegressor([("only", Ridge())])
+    table = compare([("y ~ x", each) for each in (plain, piped, stack)], d, weights="w").table
+    same(table.iloc[1], table.iloc[0])
+    assert table.notna().all(axis=None)
+
+
+def test_a_metric_that_rejects_one_model_scores_the_others(d):
+    found = cross_validate(
+        ["y ~ 1", "y ~ x"], d.assign(y=np.exp(d.x)), metric=mean_poisson_deviance
+    )
+    assert found.table["Validation"].isna().tolist() == [False, True]
+
+
+def test_splitters_meet_subsets_times_and_repeats(d):
+    d = d.assign(t=d.index)[::-1]
+    for folds in selection.KFold(4), 4:
+        whole = cross_validate("y ~ x", d, folds=folds, time="t", subset="t > median(t)")
+        same(whole.table, cross_validate("y ~ x", d[d.t > 99], folds=folds, time="t").table)
+    fixed = selection.PredefinedSplit(np.where(d.t < 100, -1, d.t // 50))
+    same(
+        *(cross_validate("y ~ x", d, folds=f, time="t").table for f in (fixed, list(fixed.split())))
+    )
+    with pytest.raises(DataError, match="twice"):
+        cross_validate("y ~ x", d, folds=[([0, 1, 1, 2], [3]), ([1, 2, 3], [0])])
 
 
 def test_repeating_the_folds_does_not_shrink_the_standard_error(d):

@@ -10,6 +10,7 @@ import numpy as np
 
 from regress.data.passes import Plan, on_sample
 from regress.design.classes import ZERO_AND_ONE, Classes
+from regress.design.covariance_choice import CovarianceChoice
 from regress.design.model_data import ModelData
 from regress.design.options import Options
 from regress.errors import DataError, check_tolerance, checks_keywords
@@ -41,6 +42,9 @@ def glm(
     missing: str = "drop",
     time: str | None = None,
     unit: str | None = None,
+    vcov: str | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     tol: float = 1e-11,
@@ -60,7 +64,7 @@ def glm(
         One of R's links for the family, such as "probit" or "log".
     theta : float, optional
         Fixes the negative binomial's theta, which is otherwise estimated.
-    weights, subset, offset, missing, time, unit, contrasts, env, tol
+    weights, subset, offset, missing, time, unit, vcov, cluster, lags, contrasts, env, tol
         As for `lm`.
 
     Returns
@@ -75,7 +79,8 @@ def glm(
     [0.54]
     """
     estimator = MaximumLikelihood(*resolve(family or "binomial", link), tol, family is None, theta)
-    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    covariance = CovarianceChoice.of(vcov, cluster, lags)
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit, covariance)
     return fit_model(estimator, formula, data, options, offset)
 
 
@@ -174,7 +179,8 @@ class MaximumLikelihood(Estimator[GeneralizedFit]):
         likelihood = Likelihood(
             self.family, self.link, numbers["classes"], theta=theta.value if theta else math.inf
         )
-        return GeneralizedFit(data, self, likelihood, self.tol, maximum, findings)
+        fit = GeneralizedFit(data, self, likelihood, self.tol, maximum, findings)
+        return fit._with_saved_covariance(numbers)
 
 
 def _with_null_model(maximiser: Maximiser, maximum: Maximum) -> Plan[Maximum]:

@@ -1,6 +1,7 @@
 """The distributions of the response: what each says of a row at a given linear predictor."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -190,6 +191,11 @@ def resolve(family: str, link: str | None) -> tuple[str, str]:
     """R's names for a family and its link, checked."""
     if not isinstance(family, str):
         raise TypeError('the order is glm(formula, data, family), with a name such as "poisson".')
+    if called := re.fullmatch(
+        r"\s*([\w.]+)\s*\((?:\s*link\s*=)?[\s'\"]*(.*?)[\s'\"]*\)\s*", family
+    ):
+        ours = f'family="{called[1]}"' + (f', link="{called[2]}"' if called[2] else "")
+        raise ValueError(f"here a family is only its name, and its link comes apart: {ours}.")
     by_spelling = {name.lower().replace(".", "_"): name for name in FAMILIES}
     family = by_spelling.get(family.lower().replace(".", "_"), family)
     if family == "multinomial":

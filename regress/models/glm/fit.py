@@ -50,7 +50,6 @@ class GeneralizedFit(ClassicalFit, Classifier):
     """
 
     _has_normal_errors = False
-    _cluster_kind = "HC0"
     _intervals = ("confidence",)
 
     def __init__(
@@ -164,7 +163,7 @@ class GeneralizedFit(ClassicalFit, Classifier):
         Parameters
         ----------
         vcov, cluster : optional
-            A robust covariance, as for `vcov()`. The tests are then z tests.
+            Another covariance than the fit's own, as for `vcov()`. Robust tests are z tests.
 
         Returns
         -------
@@ -213,6 +212,17 @@ class GeneralizedFit(ClassicalFit, Classifier):
 
     def _mean(self, linear: Array) -> Array:
         return self._likelihood.mean(linear)
+
+    def _mean_derivatives(self, linear: Array) -> tuple[Array, Array]:
+        if self._likelihood.link_name == "identity":
+            return super()._mean_derivatives(linear)
+        step = 1e-4 * (1 if self._likelihood.link.is_unitless else np.maximum(abs(linear), 1e-300))
+        below, at, above = (self._mean(linear + side * step) for side in (-1, 0, 1))
+        return (above - below) / (2 * step), (above - 2 * at + below) / step**2
+
+    @property
+    def _link_name(self) -> str:
+        return self._likelihood.link_name
 
     def _observe(self, frame: ModelFrame) -> tuple[Array, Array | None]:
         return self._likelihood.scored(self._design, frame)
@@ -319,16 +329,20 @@ class GeneralizedFit(ClassicalFit, Classifier):
 
     def _numbers(self) -> dict[str, Any]:
         maximum, plain = self._maximum, self._findings.plain_triangle
-        return self._findings._asdict() | {
-            "plain_triangle": plain and plain.record(),
-            "triangle": self._solution.triangle.record(),
-            "kept": self._solution.kept,
-            "coefficients": self._coefficients,
-            "weighted_at": maximum.weighted_at,
-            "goodness": maximum.goodness._asdict(),
-            "iterations": maximum.iterations,
-            "separation": maximum.separation and maximum.separation._asdict(),
-            "classes": self._likelihood.classes,
-            "labels": self._classes and self._classes._asdict(),
-            "theta": self._findings.theta and self._findings.theta._asdict(),
-        }
+        return (
+            self._findings._asdict()
+            | self._covariance_numbers()
+            | {
+                "plain_triangle": plain and plain.record(),
+                "triangle": self._solution.triangle.record(),
+                "kept": self._solution.kept,
+                "coefficients": self._coefficients,
+                "weighted_at": maximum.weighted_at,
+                "goodness": maximum.goodness._asdict(),
+                "iterations": maximum.iterations,
+                "separation": maximum.separation and maximum.separation._asdict(),
+                "classes": self._likelihood.classes,
+                "labels": self._classes and self._classes._asdict(),
+                "theta": self._findings.theta and self._findings.theta._asdict(),
+            }
+        )

@@ -12,6 +12,7 @@ from regress.arrays import Array
 from regress.data import blas
 from regress.data.passes import Plan, through
 from regress.design.classes import Classes
+from regress.design.covariance_choice import CovarianceChoice
 from regress.design.design import Design
 from regress.design.held import HeldRows
 from regress.design.layout import CodedTerm
@@ -44,6 +45,9 @@ def multinom(
     missing: str = "drop",
     time: str | None = None,
     unit: str | None = None,
+    vcov: str | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
     contrasts: Mapping[str, str] | None = None,
     env: Mapping[str, Any] | None = None,
     tol: float = 1e-7,
@@ -55,7 +59,7 @@ def multinom(
     formula, data
         As for `lm`. The response is text, a factor or whole numbers, and its first class is the
         baseline.
-    weights, subset, missing, time, unit, contrasts, env, tol
+    weights, subset, missing, time, unit, vcov, cluster, lags, contrasts, env, tol
         As for `lm`. A weight counts as that many rows.
 
     Returns
@@ -69,7 +73,8 @@ def multinom(
        hot air  hot water/steam  electric
     0     0.47             0.46      0.07
     """
-    options = Options.of(weights, subset, contrasts, env, missing, time, unit)
+    covariance = CovarianceChoice.of(vcov, cluster, lags)
+    options = Options.of(weights, subset, contrasts, env, missing, time, unit, covariance)
     return fit_model(Multinomial(tol), formula, data, options)
 
 
@@ -118,7 +123,8 @@ class Multinomial(Estimator[MultinomialFit]):
             ),
             "triangle": Triangle.restore(numbers["triangle"], width + 1),
         }
-        return MultinomialFit(data, self, Maximum(**numbers)._replace(**arrays))
+        maximum = Maximum(*map(numbers.__getitem__, Maximum._fields))._replace(**arrays)
+        return MultinomialFit(data, self, maximum)._with_saved_covariance(numbers)
 
 
 @dataclass(frozen=True)

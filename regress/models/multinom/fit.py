@@ -9,16 +9,20 @@ import pandas as pd
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.design.classes import Classes
+from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
-from regress.errors import DataError, checks_keywords, warn
+from regress.errors import DataError, warn
+from regress.inference.covariance import Sandwich
 from regress.inference.estimates import Estimates
+from regress.inference.influence import WorkingRows
 from regress.linalg.aliasing import Aliasing
 from regress.linalg.triangle import Triangle
 from regress.models.estimator import Estimator
+from regress.models.inferential import InferentialFit
 from regress.models.multiclass import MulticlassFit
-from regress.models.prediction import check_level
 from regress.numerals import format_number
 from regress.report.summaries import Summary
+from regress.transforms.variables import ModelFrame
 
 
 class Maximum(NamedTuple):
@@ -35,7 +39,7 @@ class Maximum(NamedTuple):
     refusal: str | None  # Why the coefficients mean nothing, though the predictions can be scored.
 
 
-class MultinomialFit(MulticlassFit):
+class MultinomialFit(MulticlassFit, InferentialFit):
     """What `multinom` returns. Its coefficients compare each class with the first.
 
     Examples
@@ -50,17 +54,6 @@ class MultinomialFit(MulticlassFit):
     def __init__(self, data: ModelData, estimator: Estimator[Self], maximum: Maximum) -> None:
         super().__init__(data, estimator, maximum.coefficients)
         self._maximum, self._classes = maximum, maximum.classes
-
-    @property
-    def se(self) -> pd.DataFrame:
-        """The standard errors, laid out as the coefficients are.
-
-        Examples
-        --------
-        >>> multinom("heating ~ age", houses).se.shape
-        (2, 2)
-        """
-        return self._by_class(self._estimates().se.reshape(self._shown_coefficients.shape))
 
     @property
     def rank(self) -> int:
@@ -143,52 +136,42 @@ class MultinomialFit(MulticlassFit):
         """
         return self._summary(self.se.to_numpy())
 
-    def vcov(self) -> pd.DataFrame:
-        """Estimate the covariance of the coefficients, which are named `class:term`.
+    def _like_coef(self, values: Array) -> pd.DataFrame:
+        return self._by_class(values.reshape(self._shown_coefficients.shape))
 
-        Returns
-        -------
-        DataFrame
+    def _classical_estimates(self) -> Estimates:
+        terms, classes = self._design.layout.names, self._classes.names[1:]
+        names = [f"{name}:{term}" for name in classes for term in terms]
+        relations = self._aliasing and np.kron(np.eye(len(classes)), self._aliasing.relations)
+        coefficients, root = self._shown_coefficients.ravel(), self._maximum.cov_root
+        return Estimates(names, coefficients, root, 1.0, math.inf, relations=relations)
 
-        Examples
-        --------
-        >>> list(multinom("heating ~ age", houses).vcov())[-1]
-        'electric:age'
-        """
-        estimates = self._estimates()
-        return pd.DataFrame(estimates.vcov, list(estimates.names), list(estimates.names))
-
-    @checks_keywords
-    def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """Find Wald intervals, as R's nnet does.
-
-        Parameters
-        ----------
-        level : float, default 0.95
-            The coverage.
-
-        Returns
-        -------
-        DataFrame
-            A row for each coefficient, with its lower and its upper bound.
-
-        Examples
-        --------
-        >>> multinom("heating ~ age", houses).confint().shape
-        (4, 2)
-        """
-        check_level(level)
-        estimates = self._estimates()
+    def _classical_intervals(self, level: float) -> Array:
         sides = np.array([[-1], [1]])
         is_open = self._maximum.runs_off == sides
-        bounds = np.where(is_open, sides * np.inf, estimates.intervals(level))
-        return estimates.table_of_bounds(bounds, level)
+        return np.where(is_open, sides * np.inf, super()._classical_intervals(level))
 
-    def _estimates(self) -> Estimates:
-        terms = self._design.layout.names
-        names = [f"{name}:{term}" for name in self._classes.names[1:] for term in terms]
-        coefficients = self._shown_coefficients.ravel()
-        return Estimates(names, coefficients, self._maximum.cov_root, 1.0, math.inf)
+    def _sandwich(self, kind: str) -> Sandwich:
+        if kind in ("HC2", "HC3"):
+            raise self._not_applicable(kind)
+        size = self.nobs
+        return Sandwich(self._maximum.cov_root, self._scores, size, size - self.rank, 1 / size)
+
+    def _scores(self, frame: ModelFrame) -> WorkingRows:
+        """Each row's columns times its residual in each class, in the place of a model matrix."""
+        columns, residuals = self._design.layout.matrix(frame).to_array(), self._fit_rows(frame)[1]
+        width = (len(residuals) - 1) * len(columns)
+        scores, ones = (
+            (residuals[1:, None] * columns).reshape(width, frame.size),
+            np.ones(frame.size),
+        )
+        matrix = Matrix(frame.size, width, [scores], np.arange(width))
+        return WorkingRows(
+            matrix, ones if frame.weights is None else frame.weights, ones, ones, ones, ones
+        )
+
+    def _table_rows(self) -> dict[str, float | str]:
+        return {"AIC": self.aic} | super()._table_rows()
 
     @property
     def _shown_coefficients(self) -> Array:
@@ -214,14 +197,13 @@ class MultinomialFit(MulticlassFit):
             warn(message)
 
     def _notes(self) -> list[str]:
+        robust = self._own_covariance
         return [
+            *([f"Standard errors: {robust.description}"] if robust else []),
             f"Residual Deviance: {format_number(self.deviance, 7)} ",
             f"AIC: {format_number(self.aic, 7)} ",
             *[f"Warning: {message}" for message in self._maximum.warnings],
         ]
-
-    def _coefficient_statistics(self) -> dict[str, Array]:
-        return self._estimates().statistics()
 
     def _model_statistics(self) -> dict[str, float]:
         return {"edf": self.rank, "deviance": self.deviance, "AIC": self.aic}
@@ -229,4 +211,4 @@ class MultinomialFit(MulticlassFit):
     def _numbers(self) -> dict[str, Any]:
         maximum = self._maximum
         plain = {"classes": maximum.classes._asdict(), "triangle": maximum.triangle.record()}
-        return maximum._asdict() | plain
+        return maximum._asdict() | plain | self._covariance_numbers()

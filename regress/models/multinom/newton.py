@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from regress.arrays import Array
-from regress.data.passes import Plan, ask
+from regress.data.passes import Plan, add_each, ask
 from regress.models.glm.irls import MAX_ITERATIONS, not_converged
 from regress.models.multiclass import log_losses
 
@@ -107,10 +107,6 @@ def curvature_of(products: Array, classes: int) -> Array:
     blocks[own, :, own] = 0
     blocks[own, :, own] = -blocks.sum(axis=2)
     return blocks.reshape(products.shape)[rank:, rank:]
-
-
-def add_each(left: tuple[Array, ...], right: tuple[Array, ...]) -> tuple[Array, ...]:
-    return tuple(map(np.add, left, right))
 
 
 def _sums(coefficients: Array, stride: int, piece: Piece) -> tuple[float, Array, Array]:

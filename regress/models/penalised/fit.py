@@ -188,6 +188,9 @@ class PenalisedFit(Classifier):
         notes.append(f"Non-zero slopes: {np.count_nonzero(slopes)} of {slopes.size}")
         return [self._outcome, *notes] if self._outcome else notes
 
+    def _table_rows(self) -> dict[str, float | str]:
+        return {"Penalty": significant(self.penalty)}
+
     def _model_statistics(self) -> dict[str, float]:
         name = self._metric.lower().replace(" ", "_")
         return {"penalty": self.penalty, name: float(self._as_reported(self._found.error))}
