@@ -31,7 +31,9 @@ _NEAR_ZERO = 1e-10
 
 
 class Covariance(NamedTuple):
-    root: Array  # The row of a coefficient whose variance is only rounding error is NaN.
+    root: Array
+    # A standard error is only rounding error if it is below this share of the one from the bread.
+    noise: float
     scale: float
     clusters: int | None
     description: str
@@ -58,7 +60,7 @@ class Sandwich:
         products = partial(self._row_products, _POWERS.get(str(choice.kind), 0))
         meat, total, exact_rows = data.run(ask(products, add_each))
         scale = self.size / self.df if choice.kind == "HC1" else 1
-        return Covariance(self._root(meat, total), scale, None, str(choice.kind), int(exact_rows))
+        return Covariance(*self._root(meat, total), scale, None, str(choice.kind), int(exact_rows))
 
     def _clustered(self, data: ModelData, choice: CovarianceChoice) -> Covariance:
         choice.refuse_marks()
@@ -79,8 +81,14 @@ class Sandwich:
         names = [each if isinstance(each, str) else "the given groups" for each in choice.clusters]
         shown = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts))
         scale = (self.size - 1) / self.df if choice.kind == "HC1" else 1
-        root = self._root(np.asarray(meat), total)
-        return Covariance(root, scale, min(counts), f"{choice.kind}, clustered by {shown}")
+        values = np.linalg.eigvalsh(meat)
+        if values.min(initial=0) < -_NEAR_ZERO * values.max(initial=0):
+            meat, shown = (
+                self._without_negative_variances(np.asarray(meat)),
+                f"{shown}, made positive",
+            )
+        root, noise = self._root(np.asarray(meat), total)
+        return Covariance(root, noise, scale, min(counts), f"{choice.kind}, clustered by {shown}")
 
     def _over_time(self, data: ModelData, lags: int | None) -> Covariance:
         if data.options.timing is None:
@@ -98,22 +106,30 @@ class Sandwich:
         meat = _bartlett_products(scores[:, found[0]], np.cumsum(found[1]), lags)
         description = f"Newey-West, {lags} lag{'s' * (lags != 1)}"
         return Covariance(
-            self._root(meat, scores.sum(axis=1)), self.size / self.df, None, description
+            *self._root(meat, scores.sum(axis=1)), self.size / self.df, None, description
         )
 
-    def _root(self, meat: Array, total: Array) -> Array:
+    def _root(self, meat: Array, total: Array) -> tuple[Array, float]:
+        """The root of the covariance, and its noise, which is zero if no direction is so small."""
         values, vectors = np.linalg.eigh(meat)
-        largest = values.max(initial=self.typical_variance)
-        root: Array = self.bread @ (vectors * np.sqrt(np.maximum(values, 0)))
-        if values.min(initial=0) < -_NEAR_ZERO * largest:
-            # Two ways of clustering can give negative variances. R sets those of the coefficients'
-            # own covariance to zero.
-            values, vectors = np.linalg.eigh(self.bread @ meat @ self.bread.T)
-            root = (vectors * np.sqrt(np.maximum(values, 0)))[:, len(values) - len(meat) :]
+        sizes = np.sqrt(np.maximum(values, 0))
         # At an exact solution the scores add up to zero, so their total shows how inexact they are.
-        noise = 3 * np.linalg.norm(total) + 1e-7 * np.sqrt(largest)
-        root[column_norms(root.T) < noise * column_norms(self.bread.T)] = np.nan
-        return root
+        largest = sizes.max(initial=math.sqrt(self.typical_variance))
+        noise = float(3 * np.linalg.norm(total) + 1e-7 * largest)
+        return self.bread @ (vectors * sizes), noise if (sizes < noise).any() else 0.0
+
+    def _without_negative_variances(self, meat: Array) -> Array:
+        """Two ways of clustering can give some. R zeroes those of the coefficients' covariance.
+
+        That loses every digit if their units differ hugely, and then the meat's are zeroed.
+        """
+        kept = self.bread[self.bread.any(axis=1)]
+        norms = column_norms(kept.T)
+        if len(kept) != len(meat) or norms.max() > 1e6 * norms.min():
+            return meat
+        values, vectors = np.linalg.eigh(kept @ meat @ kept.T)
+        root = np.linalg.solve(kept, vectors * np.sqrt(np.maximum(values, 0)))
+        return np.asarray(root @ root.T)
 
     def _counted_scores(self, frame: ModelFrame) -> Array:
         rows = self.working(frame)

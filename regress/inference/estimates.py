@@ -9,6 +9,7 @@ import pandas as pd
 import scipy
 
 from regress.arrays import Array
+from regress.errors import warn
 from regress.linalg.triangle import column_norms
 
 
@@ -23,16 +24,24 @@ class Estimates(NamedTuple):
     description: str | None = None  # How a robust covariance was found.
     bread: Array | None = None  # The root of the classical covariance, if this is another.
     relations: Array | None = None  # Adding any of these to the coefficients changes no fit.
+    noise: float = 0  # An error below this share of the bread's is only rounding error.
     uses_f: bool = False  # Whether joint tests are F tests, and not chi-squared.
 
     @property
     def se(self) -> Array:
         errors = column_norms(self.cov_root.T) * math.sqrt(self.scale)
-        return np.where(np.isnan(self.coef), np.nan, errors)
+        return np.where(np.isnan(self.coef) | self.is_lost, np.nan, errors)
+
+    @property
+    def is_lost(self) -> Array:
+        """Which variances are only rounding error."""
+        if not self.noise or self.bread is None:
+            return np.zeros(len(self.coef), bool)
+        return np.asarray(column_norms(self.cov_root.T) / self.noise < column_norms(self.bread.T))
 
     @property
     def vcov(self) -> Array:
-        root = np.where(np.isnan(self.coef)[:, None], np.nan, self.cov_root)
+        root = np.where((np.isnan(self.coef) | self.is_lost)[:, None], np.nan, self.cov_root)
         return np.asarray(self.scale * root @ root.T)
 
     @property
@@ -57,14 +66,13 @@ class Estimates(NamedTuple):
         One that the fit cannot determine is NaN.
         """
         values = np.where(self.determines(slopes), values, np.nan)
-        return Estimates(names, values, self.spread(slopes), self.scale, self.df, self.description)
-
-    def spread(self, slopes: Array) -> Array:
-        """The root of the covariance of these combinations of the coefficients."""
-        is_lost = np.isnan(self.cov_root).any(axis=1)
-        spread: Array = slopes[:, ~is_lost] @ self.cov_root[~is_lost]
-        spread[slopes[:, is_lost].any(axis=1)] = np.nan
-        return spread
+        bread = None if self.bread is None else slopes @ self.bread
+        found = self._replace(
+            names=names, coef=values, cov_root=slopes @ self.cov_root, bread=bread, relations=None
+        )
+        if (found.is_lost & ~np.isnan(values)).any():
+            warn("some robust variances are only rounding error, and are given as NaN.")
+        return found
 
     def determines(self, slopes: Array) -> Array:
         if self.relations is None:

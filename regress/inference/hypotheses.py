@@ -81,6 +81,9 @@ def joint_test(
     """`terms` has the positions of each term's coefficients."""
     if not hypotheses or not all(isinstance(each, str) for each in hypotheses):
         raise TypeError('test takes equations such as "a = b", or the names of terms.')
+    if len(set(estimates.names)) < len(estimates.names):
+        twice = max(estimates.names, key=list(estimates.names).count)
+        raise DataError(f"two coefficients are named {twice!r}. Rename one of their columns.")
     shown, tested = [], []  # Of names, values and derivatives; and of the last two.
     coefficients = np.nan_to_num(estimates.coef)
     for source in hypotheses:
@@ -105,7 +108,7 @@ def joint_test(
     if math.isnan(test.chi_squared):
         raise DataError(
             f"this fit's covariance cannot test {first_few(hypotheses)}: it has too few clusters "
-            "or residuals for so many restrictions."
+            "for so many restrictions, or the residuals that they rest on are zero or cancel."
         )
     names, values, derivatives = zip(*shown)
     each = estimates.combined(names, np.array(values), np.array(derivatives))

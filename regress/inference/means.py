@@ -79,14 +79,8 @@ class MarginalMeans:
             table["std.error"] = table["std.error"] * abs(
                 self.response.derivatives(table["estimate"])[0]
             )
-            ends = np.sort(
-                [self.response.mean(table[end]) for end in ("conf.low", "conf.high")], axis=0
-            )
-            table |= {
-                "estimate": self.response.mean(table["estimate"]),
-                "conf.low": ends[0],
-                "conf.high": ends[1],
-            }
+            names = "estimate", "conf.low", "conf.high"
+            table |= zip(names, self.response.mean_and_bounds(np.array([table[n] for n in names])))
         return self._shown(_cells([*self.factors, *self.by]), table, self.title, as_response, [])
 
     def pairs(self, level: float, as_response: bool) -> pd.DataFrame:
@@ -177,7 +171,7 @@ def _positions(settings: list[Settings]) -> Array:
 
 def _cells(settings: list[Settings], as_text: bool = False) -> dict[str, Array]:
     return {
-        each.name: (np.array(each.names) if as_text else each.labels)[at]
+        each.heading: (np.array(each.names) if as_text else each.labels)[at]
         for each, at in zip(settings, _positions(settings))
     }
 

@@ -27,6 +27,7 @@ class Response(NamedTuple):
 
     link: str
     mean: Callable[[Array], Array]
+    mean_and_bounds: Callable[[Array], Array]
     derivatives: Callable[[Array], tuple[Array, Array]]
     observe: Callable[[ModelFrame], tuple[Array, Array | None]]
 
@@ -39,6 +40,12 @@ class Settings(NamedTuple):
     values: Column
     names: Sequence[str]
     labels: Array  # In the column's own type.
+
+    @property
+    def heading(self) -> str:
+        """Its name in a table, whose own headings must stay apart."""
+        is_taken = self.name in ("term", "contrast", "estimate", "statistic")
+        return f"{self.name} (level)" if is_taken else self.name
 
 
 class Numbers(NamedTuple):

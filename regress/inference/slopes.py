@@ -16,7 +16,7 @@ from regress.design.layout import Layout
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
 from regress.errors import DataError
-from regress.inference.derivatives import derivative
+from regress.inference.derivatives import derivative, has_jumps_in, is_smooth_in
 from regress.inference.estimates import Estimates
 from regress.inference.reference import (
     Numbers,
@@ -76,7 +76,7 @@ def average_slopes(
         for at, heading in enumerate(["term", "contrast"])
     }
     for at, each in enumerate(groups):
-        columns[each.name] = np.tile(each.labels[[cell[at] for cell in cells]], len(labels))
+        columns[each.heading] = np.tile(each.labels[[cell[at] for cell in cells]], len(labels))
     found = estimates.combined(columns["term"], means[:, 0], means[:, 1:])
     if estimates.description:
         notes.append(f"Standard errors: {estimates.description}")
@@ -97,7 +97,8 @@ def _effects(data: ModelData, names: list[str] | None) -> tuple[list[_Slope | Se
     effects: list[_Slope | Settings] = []
     for name, found in describe(data, in_terms if names is None else names).items():
         users, obstacle = users_of(design, name), None
-        smooth = [label for label in users if label not in design.layout.levels]
+        numeric = [label for label in users if label not in design.layout.levels]
+        smooth = [label for label in numeric if is_smooth_in(name, expressions[label])]
         lags = (
             part
             for label in users
@@ -114,14 +115,12 @@ def _effects(data: ModelData, names: list[str] | None) -> tuple[list[_Slope | Se
             effects.append(two_values(name, found))
         elif smooth:
             effects.append(_slope(design, name, found, smooth))
-            if len(smooth) < len(users):
-                notes.append(
-                    f"The slope of {name} leaves out the jumps in the factors made from it."
-                )
+            if len(smooth) < len(users) or any(has_jumps_in(name, expressions[k]) for k in users):
+                notes.append(f"The slope of {name} leaves out the jumps in its terms.")
         elif levels := own_levels(design, name):
             effects.append(levels)
         else:
-            obstacle = "it acts only through the jumps of factors; make a column of each"
+            obstacle = "it acts only through jumps; make a column of each, or use test()"
         if obstacle and names is not None:
             raise DataError(f"{name} has no slope, since {obstacle}.")
         notes += [f"{name} is left out, since {obstacle}."] if obstacle else []

@@ -44,13 +44,15 @@ def wald(estimates: Estimates, values: Array, slopes: Array) -> Wald:
     left, scaled = left[:, :df], values / lengths
     sizes_involved = (abs(values) + abs(slopes) @ abs(np.nan_to_num(estimates.coef))) / lengths
     if np.linalg.norm(scaled - left @ (left.T @ scaled)) > 1e-7 * np.linalg.norm(sizes_involved):
-        raise DataError("these restrictions contradict one another.")
+        raise DataError(
+            "these restrictions contradict one another, or a nonlinear one repeats the others."
+        )
     whitening = left.T / sizes[:df, None] / lengths
-    spread = whitening @ estimates.spread(slopes)
-    if np.isnan(spread).any():
+    axes, errors, _ = np.linalg.svd(whitening @ slopes @ estimates.cov_root, full_matrices=False)
+    if errors[-1] <= max(estimates.noise, 1e-7 * errors[0]):
         return Wald(math.nan, df)
-    whitened, _, rank, _ = np.linalg.lstsq(spread, whitening @ values, rcond=1e-7)
-    return Wald(float(whitened @ whitened) / estimates.scale if rank == df else math.nan, df)
+    whitened = axes.T @ (whitening @ values) / errors
+    return Wald(float(whitened @ whitened) / estimates.scale, df)
 
 
 def determined_part(estimates: Estimates, combinations: Array) -> Array:

@@ -203,9 +203,7 @@ class ClassicalFit(FitWithEffects):
 
     def _robust(self, choice: CovarianceChoice) -> Covariance:
         robust = super()._robust(choice)
-        if self._is_perfect:
-            robust.root[self._solution.kept] = np.nan
-        return robust
+        return robust._replace(noise=math.inf) if self._is_perfect else robust
 
     def _results(self, options: PredictOptions) -> Results:
         if options.interval:  # The copy that predicts has no rows to find it from.
@@ -247,7 +245,12 @@ class ClassicalFit(FitWithEffects):
         root, scale = estimates.cov_root, estimates.scale if is_robust else self._dispersion
         if self._aliasing is not None and options.aliased == "minimum_norm":
             root = self._aliasing.minimum_norm(root)
-        variance = scale * matrix.squared_norms(root)
+        squares = matrix.squared_norms(root)
+        if estimates.noise and options.interval == "confidence":
+            squares[squares / estimates.noise**2 < matrix.squared_norms(self._solution.inverse)] = (
+                np.nan
+            )
+        variance = scale * squares
         if options.interval == "prediction":  # A new row is taken, as in R, to have weight one.
             variance += self._dispersion
         return np.asarray(critical_value(options.level, estimates.df) * np.sqrt(variance))

@@ -72,13 +72,20 @@ def coef_table(
     if not fits:
         raise ValueError("there are no fits to show.")
     rows = pd.concat([_rows(name, fit, level) for name, fit in fits.items()], ignore_index=True)
+    # An interaction is one row, in whichever order each fit names its parts.
+    parts = [
+        tuple(sorted(name.split(":"))) if ":" in term else name
+        for name, term in zip(rows["term"], rows["whole_term"])
+    ]
+    first_names = dict(zip(parts[::-1], rows["term"][::-1]))
+    rows = every = rows.assign(term=[first_names[key] for key in parts])
     if keep is not None:
-        rows = pd.concat([rows[_named(name, rows)] for name in _listed(keep)])
+        rows = pd.concat([every[:0], *[every[_named(name, every)] for name in _listed(keep)]])
         rows = rows[~rows.index.duplicated()]
     for name in [] if drop is None else _listed(drop):
-        rows = rows[~_named(name, rows)]
+        rows = rows[~_named(name, every)[rows.index]]
     for name in rename or {}:
-        _named(name, rows[["term"]])
+        _named(name, every[["term"]])
     rows = rows.assign(term=[(rename or {}).get(name, name) for name in rows["term"]])
     if (twice := rows[["model", "term"]].duplicated()).any():
         raise DataError(f"two coefficients of one fit are named {rows['term'][twice].iloc[0]!r}.")

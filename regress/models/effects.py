@@ -118,7 +118,9 @@ class FitWithEffects(InferentialFit):
     @property
     def _response(self) -> Response:
         fit = self._detached
-        return Response(fit._link_name, fit._mean, fit._mean_derivatives, fit._observe)
+        return Response(
+            fit._link_name, fit._mean, fit._mean_and_bounds, fit._mean_derivatives, fit._observe
+        )
 
     def _mean_derivatives(self, linear: Array) -> tuple[Array, Array]:
         """The first and the second derivative of the mean by the linear predictor."""

@@ -162,7 +162,16 @@ class InferentialFit(Fit, ABC):
             self._settle_covariance()
         robust = self._own_covariance if is_own and self._own_covariance else self._robust(choice)
         plain = self._unscaled_estimates()
-        if lost := [name for name, row in zip(plain.names, robust.root) if np.isnan(row).any()]:
+        df = plain.df if robust.clusters is None else robust.clusters - 1
+        found = plain._replace(
+            cov_root=robust.root,
+            scale=robust.scale,
+            df=df if plain.uses_f else math.inf,
+            description=robust.description,
+            bread=plain.cov_root,
+            noise=robust.noise,
+        )
+        if lost := [name for name, is_lost in zip(plain.names, found.is_lost) if is_lost]:
             warn(
                 f"the robust variance of {first_few(lost)} is only rounding error, and is given "
                 "as NaN. The residuals that it rests on are zero, or cancel within every cluster."
@@ -172,14 +181,7 @@ class InferentialFit(Fit, ABC):
                 f"{robust.exact_rows:,} of the rows have leverage 1, as one alone in its level "
                 "has, so the robust errors of the coefficients that rest on them are too small."
             )
-        df = plain.df if robust.clusters is None else robust.clusters - 1
-        return plain._replace(
-            cov_root=robust.root,
-            scale=robust.scale,
-            df=df if plain.uses_f else math.inf,
-            description=robust.description,
-            bread=plain.cov_root,
-        )
+        return found
 
     def _unscaled_estimates(self) -> Estimates:
         """The classical estimates, before any dispersion is estimated."""

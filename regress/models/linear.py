@@ -295,13 +295,12 @@ class LinearFit(ClassicalFit):
         effects, df = self._effects, len(self._effects)
         if not df:
             return None
-        if np.isnan(estimates.cov_root).any():
-            effects = effects * np.nan
-        elif estimates.description is not None:
+        if estimates.description is not None:
             # Only under the classical covariance are the effects already uncorrelated.
             spread = (self._solution.root @ estimates.cov_root[self._solution.kept])[-df:]
-            whitened, _, rank, _ = np.linalg.lstsq(spread, effects, rcond=1e-7)
-            effects = whitened if rank == df else whitened * np.nan
+            whitened, _, _, sizes = np.linalg.lstsq(spread, effects, rcond=None)
+            is_sound = sizes[-1] > max(estimates.noise, 1e-7 * sizes[0])
+            effects = whitened if is_sound else whitened * np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
             value = float(effects @ effects / df / estimates.scale)
         return FTest(

@@ -152,3 +152,13 @@ def test_intervals_cover_95_times_in_100(errors):
         naive.append(np.prod(fit.confint(vcov="classical").loc["x"]) < 0)
     assert 0.92 <= np.mean(covered) <= 0.975
     assert not naive or np.mean(naive) < np.mean(covered) - 0.02
+
+
+def test_two_way_errors_survive_a_column_in_tiny_units(d):
+    d["t"] = d.index % 12
+    tiny, tinier = (
+        lm("y ~ x + z + factor(t)", d.assign(z=d.z * units), cluster=["many", "t"])
+        for units in (1e-9, 1e-13)
+    )
+    assert tiny.summary().notes[0].endswith("made positive")
+    same(tiny.se["x"], tinier.se["x"], rtol=1e-6)

@@ -135,3 +135,58 @@ def test_pairs_of_a_logit_are_those_of_emmeans(houses):
         [2.113, 0.568, 1.125, 3.967, 0.0149],
         rtol=4e-3,
     )
+
+
+def test_a_jump_at_a_single_value_is_no_slope(houses):
+    for formula in (
+        "age + as.numeric(age == 0)",
+        "age + sign(age - 2)",
+        "age + ifelse(age %in% c(0, 5), 1, 0)",
+    ):
+        fit = lm(f"price ~ {formula}", houses)
+        same(fit.slopes()["estimate"], [fit.coef["age"]])
+    with pytest.raises(DataError, match="only through jumps"):
+        lm("price ~ as.numeric(age > 30)", houses).slopes("age")
+
+
+@pytest.mark.parametrize(
+    ("term", "slope"),
+    [
+        ("I(1/x)", lambda x: -(x**-2)),
+        ("log(abs(x))", np.reciprocal),
+        ("asinh(x)", lambda x: 1 / np.hypot(1, x)),
+        ("scale(x)", lambda x: 1 / x.std(ddof=1)),
+    ],
+)
+def test_a_column_that_spans_many_orders_of_magnitude(d, term, slope):
+    d["x"] = np.geomspace(1e-4, 1e10, len(d))
+    fit = lm(f"y ~ {term}", d)
+    same(
+        fit.slopes()["estimate"],
+        [fit.coef.iloc[1] * np.mean(slope(d.x.to_numpy()))],
+        rtol=1e-3,
+        atol=0,
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*only rounding error")
+@pytest.mark.parametrize("order", ["abc", "cba"])
+def test_a_variance_of_rounding_error_is_nan_under_any_coding(order):
+    data = {
+        "g": pd.Categorical(list("aaaabbbbcccc"), list(order)),
+        "y": [0] * 4 + [1, 1, 0, 1, 1, 0, 0, 1],
+    }
+    fit = lm("y ~ g", data, vcov="HC1")
+    same(fit.means("g").set_index("g")["std.error"][list("abc")], [np.nan, 0.25, 12**-0.5])
+    assert fit.predict({"g": list("ab")}, interval="confidence").lwr.isna().tolist() == [
+        True,
+        False,
+    ]
+    assert fit.test("g").df == 2
+
+
+def test_an_interval_ends_where_an_inverse_link_breaks():
+    fit = glm("y ~ g", {"g": list("aaabbb"), "y": [0.01, 0.02, 5, 1, 2, 9]}, "Gamma")
+    found = fit.means("g", type="response")[["conf.low", "conf.high"]]
+    same(found, [[0.51, np.inf], [1.21, np.inf]], rtol=0.01)
+    same(fit.predict({"g": list("ab")}, interval="confidence").iloc[:, 1:], found)

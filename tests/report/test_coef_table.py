@@ -8,7 +8,7 @@ from conftest import same
 
 from regress import DataError, coef_table, glm, lm, multinom, ridge, step
 
-AWKWARD = r"<i>a_b & 5% $x^2$ {c} | #1 ~ [d]*"
+AWKWARD = r"<i>a_b & 5% $x^2$ {c} | #1 ~ [d]* αΔ"
 
 
 def test_each_fit_shows_its_own_errors_and_figures(d):

@@ -213,6 +213,17 @@ class GeneralizedFit(ClassicalFit, Classifier):
     def _mean(self, linear: Array) -> Array:
         return self._likelihood.mean(linear)
 
+    def _mean_and_bounds(self, linear: Array) -> Array:
+        if not self._likelihood.link.is_unitless and self._link_name != "identity":
+            # These links turn back or break at zero, so an interval ends there.
+            linear = np.where(linear * linear[0] < 0, np.copysign(0, linear[0]), linear)
+        values = self._mean(linear)
+        return (
+            values[[0, 2, 1]]
+            if self._likelihood.link.is_falling
+            else np.vstack([values[:1], np.sort(values[1:], axis=0)])
+        )
+
     def _mean_derivatives(self, linear: Array) -> tuple[Array, Array]:
         if self._likelihood.link_name == "identity":
             return super()._mean_derivatives(linear)

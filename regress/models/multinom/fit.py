@@ -122,17 +122,16 @@ class MultinomialFit(MulticlassFit, InferentialFit):
         return self._criterion(math.log(self.nobs))[0]
 
     def summary(self) -> Summary:
-        """Summarise the fit, as R's nnet does.
+        """Summarise the fit as R's nnet does, with its standard errors.
 
         Returns
         -------
         Summary
-            It prints as text, and its `coefficients` is a DataFrame.
 
         Examples
         --------
-        >>> multinom("heating ~ age", houses).summary().coefficients.shape
-        (2, 2)
+        >>> "Std. Errors:" in str(multinom("heating ~ age", houses).summary())
+        True
         """
         return self._summary(self.se.to_numpy())
 
