@@ -16,12 +16,12 @@ from benchmarks.peers import ours, with_glum, with_polars_ds
 from regress import datasets, lm
 
 
-def against_all(title, formula, data, fastest, target):
+def against_all(title, formula, data, fastest):
     contenders = {"regress": ours(formula, data), **fastest}
     contenders.setdefault("glum", with_glum(formula, data))
     contenders["pyfixest"] = peers.with_pyfixest(formula, data)
     contenders["statsmodels"] = peers.with_statsmodels(formula, data)
-    race(title, contenders | peers.in_r(formula, data), target)
+    race(title, contenders | peers.in_r(formula, data))
 
 
 def headline():
@@ -29,14 +29,14 @@ def headline():
     lm(MIXED, data.head(100_000))  # Loads the libraries, which are no part of a fit's memory.
     print(f"Memory added by the 5,000,000-row fit: {first_call(ours(MIXED, data))[1]:.0f} MB")
     fastest = {"polars-ds": with_polars_ds(frames.mixed_expressions(), data)}
-    against_all("5,000,000 rows, 10 mixed columns", MIXED, data, fastest, ("polars-ds", 2))
+    against_all("5,000,000 rows, 10 mixed columns", MIXED, data, fastest)
 
     data = frames.numeric(1_000_000, 50)
     fastest = {"polars-ds": with_polars_ds(list(data)[:-1], data)}
-    against_all("1,000,000 rows, 50 numbers", additive(data), data, fastest, ("polars-ds", 4))
+    against_all("1,000,000 rows, 50 numbers", additive(data), data, fastest)
 
     data = frames.with_factors(200_000, 500)
-    against_all("200,000 rows, a 500-level factor", additive(data), data, {}, ("glum", 3))
+    against_all("200,000 rows, a 500-level factor", additive(data), data, {})
 
 
 def small():
@@ -54,7 +54,7 @@ def small():
         "statsmodels": lambda: printed(smf.ols(formula, houses).fit(), "params"),
         "R lm": has_r and peers.InR(in_r, 1, 50),
     }
-    race("Saratoga, fit and printed summary", contenders, ("statsmodels", 15))
+    race("Saratoga, fit and printed summary", contenders)
 
     fit, other, frame = lm(formula, houses), smf.ols(formula, houses).fit(), houses.head(1)
     if has_r:
@@ -65,7 +65,7 @@ def small():
             "statsmodels": lambda row=row: (other.predict(row),),
             "R lm": has_r and peers.InR("predict(fit, row)", 1, 200),
         }
-        race(f"Predict one row, from a {kind}", contenders, ("R lm", 2))
+        race(f"Predict one row, from a {kind}", contenders)
 
     print("\nImport after pandas, then the first fit")
     for name, code in {

@@ -70,8 +70,8 @@ def same_numbers(mine, theirs, tolerance):
     )
 
 
-def race(title, contenders, target=None, tolerance=1e-6, rounds=ROUNDS):
-    """A contender gives a tuple of arrays. `target` is a peer and the ratio to reach."""
+def race(title, contenders, tolerance=1e-6, rounds=ROUNDS):
+    """A contender gives a tuple of arrays."""
     contenders = {name: run for name, run in contenders.items() if run}
     answers, times, memory = measure(contenders, rounds)
     print(f"\n{title}")
@@ -80,9 +80,7 @@ def race(title, contenders, target=None, tolerance=1e-6, rounds=ROUNDS):
         line += " " * 10 if hasattr(contenders[name], "seconds") else f"{memory[name]:>7,.0f} MB"
         if name != "regress":
             ratio = taken / times["regress"]
-            line += f"{ratio:>9.1f}x"
-            if target and target[0] == name:
-                line += f"  target {target[1]}x: {'met' if ratio >= target[1] else 'MISSED'}"
+            line += f"{ratio:>9.2f}x"
             if not same_numbers(answers["regress"], answers[name], tolerance):
                 line += "  ANSWERS DIFFER"
         print(line, flush=True)

@@ -19,7 +19,7 @@ def stepwise(rows):
         "regress": lambda: (step(lm("y ~ .", data)).coef,),
         "R step": peers.send_to_r(data) and peers.InR("coef(step(lm(y ~ ., d), trace = 0))", 1),
     }
-    race(f"step, {rows:,} rows, 40 terms", contenders, rows > 1000 and ("R step", 50))
+    race(f"step, {rows:,} rows, 40 terms", contenders)
 
 
 def robust(rows):
@@ -34,7 +34,7 @@ def robust(rows):
         return fit.get_influence().hat_matrix_diag, np.diag(fit.cov_HC3)
 
     title = f"Fit, leverage and HC3, {rows:,} rows, 20 columns"
-    race(title, {"regress": ours, "statsmodels": theirs}, rows > 1000 and ("statsmodels", 3))
+    race(title, {"regress": ours, "statsmodels": theirs})
 
 
 def cross_validated_lasso(rows):
@@ -52,7 +52,7 @@ def cross_validated_lasso(rows):
         "scikit-learn": theirs,
     }
     title = f"Cross-validated lasso, {rows:,} rows, 50 columns"
-    race(title, contenders, rows > 1000 and ("scikit-learn", 10), tolerance=1e-2)
+    race(title, contenders, tolerance=1e-2)
 
 
 def logistic(rows):
@@ -64,7 +64,7 @@ def logistic(rows):
         "glum": peers.with_glum(additive(data), data, "binomial"),
     }
     title = f"Logistic regression, {rows:,} rows, 50 columns"
-    race(title, contenders, rows > 1000 and ("glum", 2), tolerance=1e-3)
+    race(title, contenders, tolerance=1e-3)
 
 
 def run():

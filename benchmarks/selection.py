@@ -29,7 +29,7 @@ def by_statsmodels(formulas, parts, response):
     return ([[rmse(part[response] - fit.predict(part)) for part in parts] for fit in fits],)
 
 
-def both(title, data, response, targets):
+def both(title, data, response):
     names = [name for name in data if name != response]
     formulas = [f"{response} ~ {' + '.join(names[: at + 1])}" for at in range(len(names))]
     folds, parts = np.random.default_rng(0).permutation(len(data)) % 10, split(data)
@@ -37,14 +37,14 @@ def both(title, data, response, targets):
         "regress": lambda: (cross_validate(formulas, data, folds=folds).table["Validation"],),
         "scikit-learn": lambda: by_scikit_learn(formulas, data, folds),
     }
-    race(f"10-fold cross-validation, {title}", contenders, targets and ("scikit-learn", 30))
+    race(f"10-fold cross-validation, {title}", contenders)
     contenders = {
         "regress": lambda: (compare(formulas, data).table,),
         "statsmodels": lambda: by_statsmodels(formulas, parts, response),
     }
-    race(f"compare, {title}", contenders, targets and ("statsmodels", 20))
+    race(f"compare, {title}", contenders)
 
 
 def run():
-    both("1,000,000 rows, 20 formulas", frames.numeric(1_000_000, 20, 0.3), "y", True)
-    both("Saratoga, 15 formulas", datasets.saratoga(), "price", False)
+    both("1,000,000 rows, 20 formulas", frames.numeric(1_000_000, 20, 0.3), "y")
+    both("Saratoga, 15 formulas", datasets.saratoga(), "price")

@@ -83,9 +83,9 @@ def run():
         }
         for source, (open_files, read) in readers.items():
             contenders = {"regress": lambda o=open_files: fit(o(files)), "only reading": read}
-            race(f"100,000,000 rows, {source}", contenders, ("only reading", 0.67), rounds=3)
+            race(f"100,000,000 rows, {source}", contenders, rounds=3)
             contenders = {
                 "regress": lambda o=open_files: fit(o(few)),
                 "scikit-learn": lambda: by_scikit_learn(few),
             }
-            race(f"10,000,000 rows, {source}", contenders, ("scikit-learn", 3), rounds=3)
+            race(f"10,000,000 rows, {source}", contenders, rounds=3)

@@ -81,7 +81,7 @@ def conform(block: Block, schema: Schema, is_version_1: bool = False) -> Block:
     """
     changed = {}
     for name, stored in block.columns.items():
-        if name in schema:
+        if name in schema and not (type(stored) is np.ndarray and schema[name][0] == "number"):
             column, kind = stored, schema[name][0]
             if isinstance(column, Factor) and not is_version_1:
                 column = column.trimmed()

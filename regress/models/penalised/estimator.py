@@ -96,23 +96,23 @@ class Penalised(Estimator[PenalisedFit]):
         return arguments if self.standardize else [*arguments, "standardize = FALSE"]
 
     def fit(self, data: ModelData) -> PenalisedFit:
-        penalty, path, tuning, rows = self.penalty, None, None, data
+        penalty, tuning, rows = self.penalty, None, data
         if self.is_tuned:
             is_of_classes = self.default_metric == "log_loss"
             rows = in_folds(data, self.folds, self.seed, self.groups, is_of_classes)
         with blas.single_threaded(), quietly():
             loss = self._loss(rows, None)
             if self.is_tuned:
-                path = loss.path(self._penalties(loss))
-                tuning = None if loss.is_degenerate else Tuning.of(loss.held_out(path))
-                penalty = path.penalties[tuning.choice(penalty) if tuning else 0]
-            coefficients, error = loss.minimum(penalty, path)
+                penalties = self._penalties(loss)
+                tuning = None if loss.is_degenerate else Tuning.of(loss.held_out(penalties))
+                penalty = penalties[tuning.choice(penalty) if tuning else 0]
+            coefficients, error = loss.minimum(penalty)
         found = Found(
             coefficients,
             float(penalty),
             error,
             tuning,
-            path,
+            loss.tuned_path,
             loss.root,
             loss.classes,
             loss.is_degenerate,

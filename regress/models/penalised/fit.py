@@ -161,13 +161,15 @@ class PenalisedFit(Classifier):
         tuning = self._found.tuning
         if tuning is None or len(tuning.errors) < 3 or np.ptp(tuning.errors) == 0:
             return
-        best, penalties = tuning.choice("cv"), self._path.penalties
+        if 0 < (best := tuning.choice("cv")) < len(tuning.errors) - 1:
+            return
+        penalties = self._path.penalties
         if best == 0:
             warn(
                 f"the best penalty is the largest that was tried, {significant(penalties[0])}: "
                 "the predictors may be of no use, or a larger penalty may do better."
             )
-        elif best == len(penalties) - 1 and penalties[-1]:
+        elif penalties[-1]:
             warn(
                 f"the best penalty is the smallest that was tried, {significant(penalties[-1])}: "
                 "a smaller one, or none, may do better. penalty= takes a list to choose from."

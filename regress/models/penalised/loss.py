@@ -41,6 +41,7 @@ class Loss(ABC):
 
     classes: Classes | None = None
     root: Array | None = None  # If the cross-products of this can stand in for the rows.
+    tuned_path: Path | None = None  # That of all the rows, if scoring the folds has found it.
     is_degenerate = False  # Whether the response never leaves one class, or zero.
 
     @abstractmethod
@@ -51,11 +52,11 @@ class Loss(ABC):
     def path(self, penalties: Array) -> Path: ...
 
     @abstractmethod
-    def minimum(self, penalty: float, path: Path | None) -> tuple[Array, float]:
-        """The coefficients and the training error. Any path that is given has this penalty."""
+    def minimum(self, penalty: float) -> tuple[Array, float]:
+        """The coefficients and the training error."""
 
     @abstractmethod
-    def held_out(self, path: Path) -> list[HeldOut]:
+    def held_out(self, penalties: Array) -> list[HeldOut]:
         """The errors of each fold that can be scored, when the path is fitted without it."""
 
 

@@ -51,8 +51,8 @@ class Reweighted(Loss):
         self._shifted = self._rows.held.run(plan)
         return Path.of(penalties, self._rows.unshifted(self._shifted).T, self._whole.scales)
 
-    def minimum(self, penalty: float, path: Path | None) -> tuple[Array, float]:
-        if path is None:
+    def minimum(self, penalty: float) -> tuple[Array, float]:
+        if (path := self.tuned_path) is None:
             path = self.path(approach(self.grid(), penalty) if self._alpha else np.array([penalty]))
         start = self._shifted[:, [int(np.argmax(path.penalties == penalty))]]
         plan = self._whole.descend(start, np.array([penalty]), None, _FINAL)
@@ -60,11 +60,12 @@ class Reweighted(Loss):
         error = self._rows.held.run(_errors(self._terms, None, coefficients)).errors[0]
         return self._rows.unshifted(coefficients)[:, 0], float(error)
 
-    def held_out(self, path: Path) -> list[HeldOut]:
+    def held_out(self, penalties: Array) -> list[HeldOut]:
+        self.tuned_path = self.path(penalties)
         plans = {f: self._descent(f, own) for f, own in self._rows.scales_by_fold().items()}
         descents = self._rows.held.run(together(plans)) if plans else {}
         usable = {fold: each for fold, each in descents.items() if not each.is_degenerate}
-        scoring = {fold: self._fold(each, path.penalties) for fold, each in usable.items()}
+        scoring = {fold: self._fold(each, penalties) for fold, each in usable.items()}
         if self._is_tall and usable:
             return list(self._rows.held.run(together(scoring)).values())
         # Each fold's curvature is then as large as the rows, so they take turns.

@@ -48,21 +48,22 @@ class Softmax(Loss):
         coefficients = np.array(list(map(self._rows.unshifted, self._shifted)))
         return Path.of(penalties, coefficients, self._whole.scales)
 
-    def minimum(self, penalty: float, path: Path | None) -> tuple[Array, float]:
-        path = path or self.path(np.array([100 * penalty, 10 * penalty, penalty]))
+    def minimum(self, penalty: float) -> tuple[Array, float]:
+        path = self.tuned_path or self.path(np.array([100 * penalty, 10 * penalty, penalty]))
         start = self._shifted[int(np.argmax(path.penalties == penalty))]
         found = self._minimise(self._whole, start, penalty, _FINAL)
         coefficients = self._rows.unshifted(found)
         coefficients[0] -= coefficients[0].mean()  # As in glmnet, the intercepts add up to zero.
         return coefficients, self._evaluate(self._whole, found)[0]
 
-    def held_out(self, path: Path) -> list[HeldOut]:
+    def held_out(self, penalties: Array) -> list[HeldOut]:
+        self.tuned_path = self.path(penalties)
         scored, folds = [], self._rows.scales_by_fold()
         with progress(len(folds), "fold") as bar:
             for fold, scales in folds.items():
                 search = self._search(fold, scales)
                 errors = partial(
-                    _errors, fold, search.shares > 0, self._walk(search, path.penalties, _IN_FOLDS)
+                    _errors, fold, search.shares > 0, self._walk(search, penalties, _IN_FOLDS)
                 )
                 weight, *sums = self._rows.held.run(ask(errors, np.add))
                 if weight and np.count_nonzero(search.shares) > 1:

@@ -55,20 +55,19 @@ class SquaredError(Loss):
         slopes = Quadratic(problem.x, self._alpha).least_squares(problem.y, penalties)
         return Path.of(penalties, problem.in_original_units(slopes).T, problem.scales)
 
-    def minimum(self, penalty: float, path: Path | None) -> tuple[Array, float]:
-        if path is None:
-            path = self.path(approach(self.grid(), penalty) if self._alpha else np.array([penalty]))
-        coefficients = path.coefficients[int(np.argmax(path.penalties == penalty))]
+    def minimum(self, penalty: float) -> tuple[Array, float]:
+        path = self.path(approach(self.grid(), penalty) if self._alpha else np.array([penalty]))
+        coefficients = path.coefficients[-1]
         return coefficients, float(mean_squares(self.root, coefficients[:, None])[0])
 
-    def held_out(self, path: Path) -> list[HeldOut]:
+    def held_out(self, penalties: Array) -> list[HeldOut]:
         folds = usable_folds(self._data.folds, self._roots)
 
         def score(fold: int) -> HeldOut:
             root, training = self._roots[fold], self._standardised(folds[fold]())
             (x, y), weight = training.rows_of(root), float(root[:, 0] @ root[:, 0])
             quadratic = Quadratic(training.x, self._alpha)
-            errors = y[:, None] - quadratic.least_squares(training.y, path.penalties, x)
+            errors = y[:, None] - quadratic.least_squares(training.y, penalties, x)
             return HeldOut(weight, (errors**2).sum(axis=0) / weight)
 
         is_large = self.root.size > _LARGE_ROOT and len(folds) > 1
