@@ -13,18 +13,8 @@ from regress.transforms.values import Basis, numbers
 
 _REFINEMENTS = 3
 # What these give is constant between its jumps.
-_STEP_FUNCTIONS = {
-    "floor",
-    "ceiling",
-    "ceil",
-    "trunc",
-    "round",
-    "rint",
-    "sign",
-    "as.integer",
-    "cut",
-}
-_STEP_FUNCTIONS |= {"is.na", "isnan", "as.logical", "as.Date", "weekdays", "months", *PARTS}
+_STEP_FUNCTIONS = {"floor", "ceiling", "ceil", "trunc", "round", "rint", "sign", "as.integer"}
+_STEP_FUNCTIONS |= {"cut", "is.na", "isnan", "as.logical", "as.Date", "weekdays", "months", *PARTS}
 _STEP_OPERATORS = {"<", "<=", ">", ">=", "==", "!=", "%in%", "%/%", "&", "|", "!"}
 
 
@@ -53,13 +43,7 @@ def derivative(
     with np.errstate(all="ignore"):
         left, right = _sides(expression, states, name, block, step)
         slopes, rows = (left + right) / 2, np.arange(block.size)
-        is_finite = np.isfinite(slopes)
-        typical = np.array(
-            [
-                [np.median(abs(row[ok][:: len(row) // 100 + 1])) if ok.any() else 0]
-                for row, ok in zip(slopes, is_finite)
-            ]
-        )
+        typical = _typical_sizes(slopes)
         for _ in range(_REFINEMENTS):
             apart = abs(left - right)
             is_doubtful = ~(apart <= 1e-3 * (abs(left) + abs(right) + typical))
@@ -69,21 +53,23 @@ def derivative(
             gentler_before = _gentler(left, right)[:, doubtful]
             left, right = _sides(expression, states, name, block.take(rows), step)
             gentler, has_shrunk = _gentler(left, right), abs(left - right) < apart / 30
-            is_one_sided = ~(abs(left - right) < 30 * apart) & ~(
-                np.isnan(apart) & np.isfinite(left + right)
-            )
-            is_infinite = np.isnan(left + right) & (
-                abs(gentler) > 10 * abs(gentler_before) + typical
-            )
-            found = np.where(
-                is_one_sided, np.where(is_infinite, np.nan, gentler), (left + right) / 2
-            )
+            # A side is NaN where the step leaves the range in which the variable is defined.
+            lacks_a_side = np.isnan(left + right)
+            is_one_sided = lacks_a_side | (abs(left - right) >= 30 * apart)
+            is_infinite = lacks_a_side & (abs(gentler) > 10 * abs(gentler_before) + typical)
+            found = np.where(is_one_sided, gentler, (left + right) / 2)
+            found[is_infinite] = np.nan
             slopes[:, rows] = np.where(is_doubtful[:, doubtful], found, slopes[:, rows])
             # A corner or a jump is settled, and shorter steps would only add rounding error.
             is_settled = ~is_doubtful[:, doubtful] | ~has_shrunk & np.isfinite(apart)
             left, right = np.where(is_settled, 0, left), np.where(is_settled, 0, right)
         _mend_near_zero(slopes, expression, states, name, block, first_step)
     return np.asarray(slopes)
+
+
+def _typical_sizes(slopes: Array) -> Array:
+    sizes = [abs(row[np.isfinite(row)][:: len(row) // 100 + 1]) for row in slopes]
+    return np.array([[np.median(own) if len(own) else 0] for own in sizes])
 
 
 def _mend_near_zero(
