@@ -8,6 +8,7 @@ only once every column, screened out or not, meets the conditions for the minimu
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -125,10 +126,25 @@ class _WorkingSet:
     def solve(self, slopes: Array, penalties: Array) -> Array:
         if len(penalties) == 1:
             return self._finished(slopes.copy(), penalties[0])[:, None]
-        found = self._descend(slopes, penalties, sweeps=_SWEEPS)
+        found = self._descend(slopes, penalties, _SWEEPS)
+        if self.alpha == 1:
+            self._solve_stretches(found, penalties)
         for at in np.flatnonzero(self._breaches(found, penalties)[1].any(axis=0)):
             found[:, at] = self._finished(found[:, at].copy(), penalties[at])
         return found
+
+    def _solve_stretches(self, found: Array, penalties: Array) -> None:
+        """While the lasso's signs stay the same, one factorisation serves every penalty."""
+        signs = np.sign(found)
+        changes = np.flatnonzero((signs[:, 1:] != signs[:, :-1]).any(axis=0)) + 1
+        for start, stop in pairwise([0, *changes.tolist(), len(penalties)]):
+            if stop - start > 1 and len(active := signs[:, start].nonzero()[0]):
+                own = signs[active, start, None]
+                right = self.products[active, None] - own * penalties[start:stop]
+                _, exact, failed = scipy.linalg.lapack.dposv(self.gram[active][:, active], right)
+                if not failed:
+                    holds = (exact * own > 0).all(axis=0)
+                    found[active, start:stop] = np.where(holds, exact, found[active, start:stop])
 
     def _finished(self, slopes: Array, penalty: float) -> Array:
         penalties = np.array([penalty])

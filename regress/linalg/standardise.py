@@ -1,5 +1,7 @@
 """Centring and scaling the columns of a penalised model, from its triangle or from its rows."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,28 +31,31 @@ class Standardised(NamedTuple):
     means: Array  # Of every column and of y; zero without an intercept.
 
     @staticmethod
-    def of(root: Array, has_intercept: bool, scales: Scales | bool) -> "Standardised":
-        """`root` has the cross-products of [1 X y]: it is their triangle, or the weighted rows.
+    def of(roots: Sequence[Array], has_intercept: bool, scales: Scales | bool) -> "Standardised":
+        """Stacked, the `roots` have the cross-products of [1 X y], as its triangle or its rows do.
 
         `scales` may just say whether the columns are to be divided by their deviations.
         """
-        length = float(np.linalg.norm(root[:, 0]))
-        constant = root[:, 0] / length
-        means = constant @ root / length
-        centred = scipy.linalg.blas.dger(-length, means, constant, a=root.T).T
+        constant, x, y = (
+            np.concatenate([root[:, part] for root in roots]) for part in (0, slice(1, -1), -1)
+        )
+        x, length = np.ascontiguousarray(x), float(np.linalg.norm(constant))
+        shares = constant / length**2
+        means = np.append(shares @ x, shares @ y)
+        centred = x
+        if x.size:  # Wide rows are large, so they are centred and scaled where they lie.
+            subtract = partial(scipy.linalg.blas.dger, -1.0, overwrite_a=has_intercept)
+            centred = subtract(means[:-1], constant, a=x.T).T
         if not isinstance(scales, Scales):
-            deviations = column_norms(centred[:, 1:-1]) / length
-            varying = np.flatnonzero(deviations > _CONSTANT * abs(means[1:-1]))
+            deviations = column_norms(centred) / length
+            varying = np.flatnonzero(deviations > _CONSTANT * abs(means[:-1]))
             units = deviations[varying] if scales else np.ones(len(varying))
             scales = Scales(varying, units, deviations[varying])
-        rows = centred if has_intercept else root
-        x = (
-            rows[:, 1:-1]
-            if len(scales.varying) == rows.shape[1] - 2
-            else rows[:, 1 + scales.varying]
-        )
-        x = x * (1 / (length * scales.units))
-        return Standardised(x, rows[:, -1] / length, scales, means[1:] * has_intercept)
+        if has_intercept:
+            x, y = centred, y - means[-1] * constant
+        x = x if len(scales.varying) == x.shape[1] else x.take(scales.varying, axis=1)
+        x *= 1 / (length * scales.units)
+        return Standardised(x, y / length, scales, means * has_intercept)
 
     def rows_of(self, root: Array) -> tuple[Array, Array]:
         """The x and y of other rows, in the same centres and units."""

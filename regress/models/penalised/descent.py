@@ -166,7 +166,7 @@ class Descent:
         return replace(self, shape=self.shape._replace(width=len(scales.units) + 1), scales=scales)
 
     def curvature_of(self, root: Array) -> _Curvature:
-        problem = Standardised.of(root, self.shape.has_intercept, self.scales)
+        problem = Standardised.of([root], self.shape.has_intercept, self.scales)
         return _Curvature(
             root, problem, Quadratic(problem.x, self.alpha), float(root[:, 0] @ root[:, 0])
         )

@@ -1,8 +1,7 @@
 """What the tuning and the fit need of each family's loss, and what they get back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -79,8 +78,8 @@ def roots_by_part(width: int, size: float, parts: int) -> Plan[list[Array]]:
         own = np.zeros(len(rows)) if own is None or parts == 1 else own
         return [(rows if weights is None else rows * np.sqrt(weights)[:, None], own)]
 
-    rows, owners = map(np.concatenate, zip(*(yield from ask(weighted_rows, list.__add__))))
-    return [rows[owners == part] for part in range(parts)] if parts > 1 else [rows]
+    blocks = yield from ask(weighted_rows, list.__add__)
+    return [np.concatenate([rows[own == part] for rows, own in blocks]) for part in range(parts)]
 
 
 def merged(roots: Sequence[Array]) -> Array:
@@ -88,8 +87,8 @@ def merged(roots: Sequence[Array]) -> Array:
     return householder(rows.T.copy()) if len(rows) > rows.shape[1] else rows
 
 
-def usable_folds(folds: Folds, roots: list[Array]) -> dict[int, Callable[[], Array]]:
-    """For each fold that has rows and leaves some, a function that gives the root of those."""
+def usable_folds(folds: Folds, roots: list[Array]) -> dict[int, list[Array]]:
+    """For each fold that has rows and leaves some, the roots of those."""
     sizes = np.array([root[:, 0].any() for root in roots], np.intp)
 
     def trained(fold: int) -> list[int]:
@@ -97,9 +96,9 @@ def usable_folds(folds: Folds, roots: list[Array]) -> dict[int, Callable[[], Arr
 
     usable = [fold for fold in folds.held_out if sizes[fold] and sizes[trained(fold)].any()]
     if sum(map(len, roots)) <= roots[0].shape[1]:
-        return {f: partial(merged, [roots[at] for at in trained(f)]) for f in usable}
+        return {fold: [roots[at] for at in trained(fold)] for fold in usable}
     triangles = training_triangles(folds, list(map(Triangle, roots, sizes)))
-    return {fold: partial(merged, [triangles[fold].root]) for fold in usable}
+    return {fold: [triangles[fold].root] for fold in usable}
 
 
 def training_weights(folds: Folds, fold: int | None, weights: Array, parts: Array | None) -> Array:

@@ -59,7 +59,7 @@ class PenalisedRows:
         as_given = partial(_piece, data.design, observe, self.shift.copy())
         plan = roots_by_part(self.width, self.size, data.folds.parts)
         self._roots = data.run(through(lambda frame: _problem(as_given(frame)), plan))
-        self.standardised = Standardised.of(merged(self._roots), self.has_intercept, is_scaled)
+        self.standardised = Standardised.of([merged(self._roots)], self.has_intercept, is_scaled)
         dense = data.design.layout.dense_at[1:] if self.has_intercept else np.arange(0)
         self.shift[dense] = self.standardised.means[dense - 1]
         convert = partial(_piece, data.design, observe, self.shift)
@@ -68,8 +68,8 @@ class PenalisedRows:
     def scales_by_fold(self) -> dict[int, Scales]:
         """Each fold that can be scored, with the scales of the rows that are fitted without it."""
         return {
-            fold: Standardised.of(root(), self.has_intercept, self._is_scaled).scales
-            for fold, root in usable_folds(self.folds, self._roots).items()
+            fold: Standardised.of(roots, self.has_intercept, self._is_scaled).scales
+            for fold, roots in usable_folds(self.folds, self._roots).items()
         }
 
     def unshifted(self, coefficients: Array) -> Array:

@@ -44,7 +44,7 @@ class SquaredError(Loss):
     def __init__(self, data: ModelData, roots: list[Array], alpha: float, is_scaled: bool) -> None:
         self._data, self._roots, self._alpha, self._is_scaled = data, roots, alpha, is_scaled
         self.root = merged(roots)
-        self._problem = self._standardised(self.root)
+        self._problem = self._standardised([self.root])
 
     def grid(self) -> Array:
         problem = self._problem
@@ -64,7 +64,7 @@ class SquaredError(Loss):
         folds = usable_folds(self._data.folds, self._roots)
 
         def score(fold: int) -> HeldOut:
-            root, training = self._roots[fold], self._standardised(folds[fold]())
+            root, training = self._roots[fold], self._standardised(folds[fold])
             (x, y), weight = training.rows_of(root), float(root[:, 0] @ root[:, 0])
             quadratic = Quadratic(training.x, self._alpha)
             errors = y[:, None] - quadratic.least_squares(training.y, penalties, x)
@@ -73,8 +73,8 @@ class SquaredError(Loss):
         is_large = self.root.size > _LARGE_ROOT and len(folds) > 1
         return map_in_threads(score, folds) if is_large else list(map(score, folds))
 
-    def _standardised(self, root: Array) -> Standardised:
-        return Standardised.of(root, self._data.design.has_intercept, self._is_scaled)
+    def _standardised(self, roots: list[Array]) -> Standardised:
+        return Standardised.of(roots, self._data.design.has_intercept, self._is_scaled)
 
 
 def mean_squares(root: Array, coefficients: Array) -> Array:
