@@ -5,6 +5,7 @@ penalty and fold. The search runs instead in a basis in which an estimate of it 
 columns' cross-products, times the average curvature among the classes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -146,7 +147,9 @@ class Softmax(Loss):
         )
         if not abs(found.jac).max() <= max(tolerance, 1e-6):
             raise DataError("the fit did not converge. Try a larger penalty.")
-        return coefficients_at(found.x)
+        if tolerance > _FINAL:
+            return coefficients_at(found.x)
+        return coefficients_at(_polished(found.x, lambda point: value_and_slope(point)[1]))
 
 
 @dataclass(frozen=True)
@@ -176,6 +179,23 @@ class _Search:
     def _at(self, coefficients: Array, piece: Piece) -> tuple[Array, Array, Array]:
         weights = training_weights(self.folds, self.fold, piece.weights, piece.parts)
         return *log_losses(piece.matrix.times(coefficients), piece.y), weights
+
+
+def _polished(point: Array, slope_at: Callable[[Array], Array]) -> Array:
+    """One step of Newton's method, which goes by the slope alone.
+
+    L-BFGS stops once the loss no longer falls by a visible amount, with only half the digits right.
+    """
+    slope = slope_at(point)
+
+    def curvature_times(direction: Array) -> Array:
+        step = 1e-6 / (np.linalg.norm(direction) or 1)
+        return np.asarray((slope_at(point + step * direction) - slope) / step)
+
+    shape = len(point), len(point)
+    curvature = scipy.sparse.linalg.LinearOperator(shape, curvature_times, dtype=np.float64)
+    better = point - scipy.sparse.linalg.cg(curvature, slope, rtol=1e-4, maxiter=100)[0]
+    return np.asarray(better) if abs(slope_at(better)).max() < abs(slope).max() else point
 
 
 def _errors(fold: int, is_known: Array, path: list[Array], piece: Piece) -> Array:
