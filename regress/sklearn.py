@@ -53,7 +53,7 @@ class _FormulaEstimator(BaseEstimator):
             x = _as_array(X)
             self.n_features_in_ = x.shape[1]
             return Table(self._named(x))
-        table = in_memory(open_rows(X), type(self).__name__, "Collect the rows first.")
+        table = _open_table(X, type(self).__name__)
         names = [name for name in table.names if name not in table.given.index_levels]
         self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, dtype=object)
         return table
@@ -147,22 +147,18 @@ class FormulaTransformer(TransformerMixin, _FormulaEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        rows = in_memory(open_rows(self._new_rows(X)), "transform()", "Collect the rows first.")
-        design, new_levels = (
-            self.fit_._design,
-            PredictOptions(new_levels=self.new_levels).new_levels,
-        )
+        rows = _open_table(self._new_rows(X), "transform()")
+        design = self.fit_._design
+        new_levels = PredictOptions(new_levels=self.new_levels).new_levels
         encode = sparse_rows if self.sparse_output else dense_rows
-        return encode(design, design.predictors.open(rows), new_levels)[
-            :, int(design.has_intercept) :
-        ]
+        columns = encode(design, design.predictors.open(rows), new_levels)
+        return columns[:, int(design.has_intercept) :]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self, "fit_")
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
-        design = self.fit_._design
-        return np.array(design.layout.names[design.has_intercept :], dtype=object)
+        return np.array(self.fit_._design.names_less_intercept, dtype=object)
 
 
 class _FormulaModel(_FormulaEstimator):
@@ -200,7 +196,7 @@ class _FormulaModel(_FormulaEstimator):
         return self
 
     def _predict(self, X: Any, type: str = "response") -> Array:
-        rows = in_memory(open_rows(self._new_rows(X)), "predict()", "Collect the rows first.")
+        rows = _open_table(self._new_rows(X), "predict()")
         options = PredictOptions(new_levels=self.new_levels, aliased=self.aliased, type=type)
         values: Array = self.fit_._predict_table(options, self.fit_._design.predictors.open(rows))
         return values
@@ -339,10 +335,13 @@ class FormulaClassifier(ClassifierMixin, _FormulaModel):
         return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
 
+def _open_table(X: Any, purpose: str) -> Table:
+    return in_memory(open_rows(X), purpose, "Collect the rows first.")
+
+
 def _is_table(X: Any) -> bool:
-    if isinstance(
-        X, pd.DataFrame
-    ):  # As in scikit-learn, columns that are only numbered have no names.
+    if isinstance(X, pd.DataFrame):
+        # As in scikit-learn, columns that are only numbered have no names.
         return not (isinstance(X.columns, pd.RangeIndex) or X.columns.inferred_type == "integer")
     if library_of(X) == "scipy":  # One of its sparse matrices is a dict.
         return False

@@ -47,6 +47,10 @@ class Design:
         return () in self.layout.spans
 
     @property
+    def names_less_intercept(self) -> list[str]:
+        return self.layout.names[self.has_intercept :]
+
+    @property
     def long_terms(self) -> dict[str, range]:
         """The columns of each term that holds a column of vectors and is too long to print."""
         variables = self.variables

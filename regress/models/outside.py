@@ -85,10 +85,9 @@ class Outside(Estimator["OutsideFit"]):
         _, columns = data.for_each_row(partial(_training_columns, design, classes), self.name)
         columns = columns if columns[-1].all() else columns[:, columns[-1] > 0]
         x, y, weights = columns[:-2].T, columns[-2], columns[-1]
-        model, y = (
-            Outside.of(self.model).model,
-            classes.plain_labels[y.astype(np.intp)] if classes else y,
-        )
+        if classes:
+            y = classes.plain_labels[y.astype(np.intp)]
+        model = Outside.of(self.model).model  # A fresh clone.
         with blas.users_threads():
             if data.options.weights is None:
                 model.fit(x, y)
@@ -123,7 +122,7 @@ class OutsideFit(Classifier):
     @property
     def columns(self) -> list[str]:
         """The names of the formula's columns, less the intercept."""
-        return self._design.layout.names[self._design.has_intercept :]
+        return self._design.names_less_intercept
 
     def save(self, path: object) -> NoReturn:
         """A file holds no code, so it cannot hold a scikit-learn estimator. Pickle the fit."""
@@ -202,10 +201,8 @@ def _training_columns(design: Design, classes: Classes | None, frame: ModelFrame
     y, weights = (
         class_codes(classes, label, frame) if classes else design.response_and_weights(frame)
     )
-    matrix = design.layout.matrix(frame).beside(y)
-    return matrix.beside(np.ones(frame.size) if weights is None else weights).to_array()[
-        design.has_intercept :
-    ]
+    weights = np.ones(frame.size) if weights is None else weights
+    return design.layout.matrix(frame).beside(y).beside(weights).to_array()[design.has_intercept :]
 
 
 def _may_gain_methods(model: Any) -> bool:

@@ -118,7 +118,7 @@ class PenalisedFit(Classifier):
         from regress.report.figures import draw_path
 
         penalties, coefficients, units = self._path
-        columns = self._path_columns(self._design.layout.names[self._design.has_intercept :])
+        columns = self._path_columns(self._design.names_less_intercept)
         names = [name if isinstance(name, str) else f"{name[0]}: {name[1]}" for name in columns]
         slopes = _flat((coefficients[:, 1:].swapaxes(1, -1) * units).swapaxes(1, -1)).T
         curve, metric = None, self._metric[0].upper() + self._metric[1:]
