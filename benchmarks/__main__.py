@@ -14,6 +14,7 @@ from benchmarks import (
     inference,
     models,
     outside,
+    panels,
     selection,
     streams,
 )
@@ -28,6 +29,9 @@ SECTIONS = {
     "classes": classes.run,
     "outside": outside.run,
     "inference": inference.run,
+    "panels": panels.run,
+    "panel-neighbours": panels.neighbours,
+    "large-panels": panels.large,
     "features": features.run,
     "streams": streams.run,
     "calls": calls.run,

@@ -7,7 +7,8 @@ from regress.models.anova import anova, drop1, vif
 from regress.models.coef_table import CoefTable, coef_table
 from regress.models.glm.estimator import glm
 from regress.models.glm.fit import GeneralizedFit
-from regress.models.linear import LinearFit, lm
+from regress.models.linear.estimator import lm
+from regress.models.linear.fit import LinearFit
 from regress.models.matrices import model_matrix
 from regress.models.multinom.estimator import multinom
 from regress.models.multinom.fit import MultinomialFit

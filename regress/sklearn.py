@@ -28,7 +28,7 @@ from regress.formula.terms import expand
 from regress.models.estimator import Estimator
 from regress.models.fit import Fit
 from regress.models.glm.estimator import glm
-from regress.models.linear import lm
+from regress.models.linear.estimator import lm
 from regress.models.multinom.estimator import multinom
 from regress.models.penalised.calls import elastic_net
 from regress.models.prediction import PredictOptions
@@ -42,7 +42,7 @@ class _FormulaEstimator(BaseEstimator):
 
     def _formula_text(self) -> str:
         text = formula_text(self.formula)
-        text = text if "~" in text else f"~ {text}"
+        text = text if "~" in text.partition("|")[0] else f"~ {text}"
         if parse_formula(text)[0] is not None:
             raise FormulaError('y is given to fit(), so the formula is one-sided, as in "~ x + g".')
         return text
@@ -198,7 +198,9 @@ class _FormulaModel(_FormulaEstimator):
     def _predict(self, X: Any, type: str = "response") -> Array:
         rows = _open_table(self._new_rows(X), "predict()")
         options = PredictOptions(new_levels=self.new_levels, aliased=self.aliased, type=type)
-        values: Array = self.fit_._predict_table(options, self.fit_._design.predictors.open(rows))
+        values: Array = self.fit_._predict_table(
+            options, self.fit_._design.for_prediction.open(rows)
+        )
         return values
 
     def _checked_target(self, y: Any) -> Array:

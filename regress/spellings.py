@@ -36,6 +36,8 @@ ATTRIBUTES = {
     **dict.fromkeys(["llf", "logLik"], "fit.loglik"),
     **dict.fromkeys(["t_test", "f_test", "wald_test", "linearHypothesis"], 'fit.test("a = b")'),
     **dict.fromkeys(["get_margeff", "avg_slopes", "margins"], "fit.slopes()"),
+    "fixef": "fit.fixed_effects",
+    "iplot": "fit.plot_event_study()",
     "emmeans": "fit.means(factor)",
     "get_influence": "fit.influence()",
     "get_prediction": 'fit.predict(data, interval="confidence")',

@@ -76,6 +76,7 @@ class Rows(ABC):
 
     names: Sequence[str]
     data: Any  # The user's own object.
+    block_size: int | None = None  # Unless this is set, it follows from the width of the work.
 
     @property
     def names_for_dot(self) -> list[str]:
@@ -117,6 +118,9 @@ class Rows(ABC):
     def run(self, plan: Plan[Result]) -> Result:
         with self.using_cores():
             return run_plan(plan, self.serve)
+
+    def in_blocks_of(self, size: int | None) -> Self:
+        return self._with(block_size=size)
 
     def count(self) -> int:
         return self.numbered()[1]

@@ -67,6 +67,10 @@ class Durations(np.ndarray[Any, Any]):
     """Lengths of time, in days."""
 
 
+class _Trimmed(tuple[str, ...]):
+    """Levels that are known to have no outer spaces, so that no block need look at each again."""
+
+
 @dataclass(slots=True, eq=False)
 class Factor:
     """Codes into `levels`, with -1 for a missing value. Logicals are factors too."""
@@ -99,7 +103,7 @@ class Factor:
     def codes_in(self, positions: dict[str, int], unknown: int) -> Array:
         """The rows' codes under another numbering, in which absent levels get `unknown`."""
         codes = [
-            positions[level] if level in positions else positions.get(_respelt(level), unknown)
+            positions[level] if level in positions else positions.get(respelt(level), unknown)
             for level in self.levels
         ]
         return self.per_row(codes, -1, code_type(max(unknown, len(positions))))
@@ -107,13 +111,15 @@ class Factor:
     def with_levels_first(self, levels: Sequence[str]) -> "Factor":
         """The same values, with these levels first."""
         known = dict.fromkeys(levels)
-        extra = [name for name in self.levels if name not in known and _respelt(name) not in known]
+        extra = [name for name in self.levels if name not in known and respelt(name) not in known]
         positions = {name: at for at, name in enumerate(known | dict.fromkeys(extra))}
         codes = self.codes_in(positions, -1)
         return replace(self, codes=codes, levels=tuple(positions), order="given")
 
     def trimmed(self) -> "Factor":
         """The same values, without the spaces around their levels."""
+        if type(self.levels) is _Trimmed:
+            return self
         names = tuple(map(str.strip, self.levels))
         if names == self.levels:
             return self
@@ -154,6 +160,8 @@ def factor_of(
 ) -> Factor:
     """A factor whose levels are the labels of `values`; values with equal labels merge."""
     names = tuple([value if type(value) is str else label_of(value) for value in values])
+    if len(names) > 100 and names == tuple(map(str.strip, names)):
+        names = _Trimmed(names)
     factor = Factor(codes.astype(code_type(len(names)), copy=False), names, kind, order)
     if len(values) and type(values[0]) is not str:
         factor.stored_as = _STORED_AS.get(pd.api.types.infer_dtype(values), "text")
@@ -172,7 +180,7 @@ def label_of(value: object) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
-def _respelt(level: str) -> str:
+def respelt(level: str) -> str:
     """R labels an integer 100000 and the same float 1e+05. This turns each into the other."""
     if re.fullmatch(r"-?[1-9][0-9.]*e\+(0[0-9]|1[0-4])", level):
         return f"{float(level):.0f}"

@@ -131,7 +131,9 @@ class Stream(Rows):
 
     def _read(self, request: Pass) -> _Reading:
         self._sampled = None
-        work = partial(_summarise_chunk, self.needed, self._stages, request, self._is_numbered)
+        work = partial(
+            _summarise_chunk, self.needed, self._stages, request, self._is_numbered, self.block_size
+        )
         merge = partial(_merge_readings, request.merge or _nothing)
         whole: _Reading = self.fold_chunks(work, merge)
         for name, checksum in whole.checksums.items():
@@ -210,6 +212,7 @@ def _summarise_chunk(
     stages: list[Stage],
     request: Pass,
     is_numbered: bool,
+    block_size: int | None,
     number: int,
     chunk: Chunk,
 ) -> _Reading:
@@ -221,7 +224,7 @@ def _summarise_chunk(
         if is_numbered:  # Folds go by position, so for them a new order is a change too.
             places = np.arange(1, 2 * read.size, 2, dtype=np.uint64)
             checksums[f"the order of column {name!r}"] = int(bits @ places) * (2 * number + 1)
-    step = block_rows(max(request.width, vector_width(block.columns)))
+    step = block_size or block_rows(max(request.width, vector_width(block.columns)))
     starts = range(0, max(block.size, 1), step)
     summaries = (request.summarise(block.slice(at, at + step)) for at in starts)
     return _Reading(reduce(request.merge or _nothing, summaries), checksums, [block.size])

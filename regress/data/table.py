@@ -102,6 +102,13 @@ class Table(Rows):
             values = values[places] if self.size else np.zeros(self.full_size, np.int8)
         return self._with(added={**self.added, name: values})
 
+    def with_added_of(self, part: "Table") -> Self:
+        """With the added columns of some of these rows. The other rows get meaningless values."""
+        return self._with(added=part.added)
+
+    def without_added(self, prefix: str) -> Self:
+        return self._with(added={k: v for k, v in self.added.items() if not k.startswith(prefix)})
+
     def numbered(self) -> tuple[Self, int]:
         return self, self.size
 
@@ -174,7 +181,7 @@ class Table(Rows):
     def _fold(
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
     ) -> Result:
-        step = block_rows(max(width, vector_width(self.columns)))
+        step = self.block_size or block_rows(max(width, vector_width(self.columns)))
         snapshot = self.given if isinstance(self.given, Snapshot) else None
         unhashed = snapshot.claim_unhashed(self.columns) if snapshot else {}
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing, suppress
 from functools import partial
@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 PROGRESS_DELAY_SECONDS = 2.0
+_FEWEST_FOR_THREADS = 100_000
 
 
 class ThreadPool(Executor):
@@ -93,6 +94,13 @@ def fold_in_threads(
 
 def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     return fold_in_threads(lambda item: [work(item)], list.__add__, items, None)
+
+
+def map_if_long(work: Callable[[Item], Result], items: Sequence[Item], size: float) -> list[Result]:
+    """In threads, if the arrays that each item works on are of a `size` that repays them."""
+    if len(items) > 1 and size > _FEWEST_FOR_THREADS:
+        return map_in_threads(work, items)
+    return list(map(work, items))
 
 
 def _in_order(

@@ -52,7 +52,7 @@ def _advice_on_gaps(variables: list[Variables]) -> str:
     if any(each.looks_back for each in variables):
         return "A lag is missing where no row lies exactly that many periods before."
     if all(each.filled for each in variables):
-        return "A response or a weight is never filled in."
+        return "A response, a weight or an absorbed effect is never filled in."
     return 'Pass missing="impute" to fill the gaps in the predictors, or do without them.'
 
 

@@ -9,7 +9,7 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.columns import Factor, code_type
 from regress.errors import DataError, first_few
-from regress.transforms.contrasts import CONSTANT, Contrast, position_of
+from regress.transforms.contrasts import CONSTANT, INDICATORS, Contrast
 
 _MOST_POLYNOMIAL_LEVELS = 95
 
@@ -45,6 +45,8 @@ class Levels:
     def width(self, full: bool) -> int:
         """How many columns the factor has, found without building them."""
         count = len(self.names)
+        if self.contrast.kind == INDICATORS and not full:
+            return count - len(self.contrast.baselines(self.names))
         return (
             count
             if full or self.contrast.kind == CONSTANT
@@ -53,7 +55,7 @@ class Levels:
 
     def coding(self, full: bool) -> Coding:
         count = len(self.names)
-        kind, base, how_many, level_count = self.contrast
+        kind, _, how_many, level_count = self.contrast
         if level_count not in (None, count):
             raise DataError(
                 f"these contrasts are for {level_count} levels, but the rows used have {count}: "
@@ -61,9 +63,9 @@ class Levels:
             )
         if full or kind == CONSTANT:
             return Coding(list(self.names), np.arange(count, dtype=code_type(count)))
-        if kind in ("treatment", "sas") or count == 1:
-            skipped = count - 1 if kind == "sas" or count == 1 else position_of(base, self.names)
-            kept = [at for at in range(count) if at != skipped][:how_many]
+        if kind in ("treatment", "sas", INDICATORS) or count == 1:
+            skipped = {0} if count == 1 else self.contrast.baselines(self.names)
+            kept = [at for at in range(count) if at not in skipped][:how_many]
             suffixes = [str(at + 1) if level_count else self.names[at] for at in kept]
             return Coding(suffixes, np.array(kept, code_type(count)))
         from scipy import sparse

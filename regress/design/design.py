@@ -1,11 +1,12 @@
 """The frozen design of a model: everything needed to turn any rows into its model matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.columns import Factor, as_factor
+from regress.design.absorbed import AbsorbedEffect
 from regress.design.coding import Shape
 from regress.design.layout import CodedTerm, Layout, code_terms, term_label
 from regress.design.matrix import Matrix
@@ -22,6 +23,8 @@ class Design:
     formula: Formula
     variables: Variables
     layout: Layout
+    with_instruments: Layout  # The same columns, followed by those of any instruments.
+    effects: Sequence[AbsorbedEffect] = ()
 
     @staticmethod
     def of(formulas: Sequence[Formula], variables: Variables, shapes: dict[str, Shape]) -> "Design":
@@ -31,13 +34,19 @@ class Design:
         for formula in sorted(formulas, key=lambda formula: not formula.intercept):
             for term in code_terms(formula, shapes):
                 terms.setdefault(frozenset(term), term)
-        used = {label: shapes[label] for formula in formulas for label in formula.predictor_labels}
+        layout = with_instruments = _layout(list(terms.values()), shapes)
+        if (first := formulas[0]).endogenous:
+            exogenous = sorted([*first.exogenous, *first.instruments], key=len)
+            first_stage = code_terms(first._replace(terms=exogenous), shapes)
+            instruments = [term for term in first_stage if tuple(dict(term)) in first.instruments]
+            with_instruments = _layout([*layout.spans, *instruments], shapes)
         variables = variables.only(label for formula in formulas for label in formula.variables)
-        return Design(formulas[0], variables, Layout(list(terms.values()), used))
+        return Design(first, variables, layout, with_instruments)
 
     def only(self, formula: Formula) -> "Design":
         """The design of a formula whose variables are among this one's."""
-        return Design.of([formula], self.variables, self.layout.shapes)
+        design = Design.of([formula], self.variables, self.with_instruments.shapes)
+        return replace(design, effects=self.effects)
 
     def columns_of(self, formula: Formula) -> list[int]:
         return self.layout.columns_of(code_terms(formula, self.layout.shapes))
@@ -64,8 +73,28 @@ class Design:
 
     @cached_property
     def predictors(self) -> Variables:
-        """The variables that a prediction needs."""
+        """The variables of the terms and the offsets."""
         return self.variables.only([*self.layout.shapes, *self.formula.offsets])
+
+    @cached_property
+    def for_prediction(self) -> Variables:
+        """Those and the variables of any absorbed effects. A prediction needs no instruments."""
+        if not self.effects:
+            return self.predictors
+        return self.variables.only([*self.predictors.expressions, *self.formula.effect_labels])
+
+    @property
+    def absorbed_columns(self) -> list[str]:
+        return self.variables.only(self.formula.effect_labels).needed
+
+    @property
+    def endogenous_columns(self) -> list[int]:
+        endogenous, spans = self.formula.endogenous, self.layout.spans
+        return [at for term in spans if tuple(dict(term)) in endogenous for at in spans[term]]
+
+    def all_columns(self, frame: ModelFrame) -> Matrix:
+        """[X y], or [X Z y] if there are instruments."""
+        return self.with_instruments.matrix(frame).beside(self.response_less_offset(frame))
 
     def encode(self, frame: ModelFrame, refuse_unseen: bool = False) -> tuple[Matrix, Array | None]:
         """The model matrix of new rows and, if some have a level that training lacked, which."""
@@ -107,6 +136,10 @@ class Design:
     def response_less_offset(self, frame: ModelFrame) -> Array:
         response = self.response(frame)
         return response - self.offset(frame) if self.formula.offsets else response
+
+
+def _layout(terms: list[CodedTerm], shapes: dict[str, Shape]) -> Layout:
+    return Layout(terms, {label: shapes[label] for term in terms for label, _ in term})
 
 
 def _unseen_level(label: str, new: list[str], known: Sequence[str]) -> DataError:

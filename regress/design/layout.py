@@ -12,6 +12,7 @@ from regress.caching import cached_property
 from regress.design.coding import Levels, Shape
 from regress.design.matrix import CodedColumns, Matrix
 from regress.errors import FormulaError
+from regress.formula import indicators
 from regress.formula.terms import Formula
 from regress.limits import MAX_COLUMNS
 from regress.transforms.values import Basis
@@ -25,14 +26,19 @@ _MOST_DENSE_COLUMNS = 12
 
 def code_terms(formula: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
     """R's rule: a factor takes contrasts if the rest of its term lies within an earlier term."""
-    coded: list[CodedTerm] = [()] if formula.intercept else []
+    coded: list[CodedTerm] = [()] if formula.intercept and not formula.effects else []
     earlier: set[frozenset[str]] = {frozenset()}
     lacks_constant = not formula.intercept
     for term in formula.terms:
         flags, whole = [], frozenset(term)
         for label in term:
             full = False
-            if isinstance(shapes[label], Levels):
+            if isinstance(shapes[label], Levels) and indicators.is_indicators(label):
+                full = indicators.has_every_level(label, lacks_constant)
+                lacks_constant &= not (full and len(term) == 1)
+            elif isinstance(shapes[label], Levels) and indicators.is_multiplier(label):
+                full = True
+            elif isinstance(shapes[label], Levels):
                 rest = whole - {label}
                 is_spanned = rest in earlier or any(rest < other for other in earlier)
                 # Without an intercept, the first factor takes its place.
@@ -44,7 +50,7 @@ def code_terms(formula: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
 
 
 def term_label(term: CodedTerm) -> str:
-    return ":".join(label for label, _ in term) or "(Intercept)"
+    return ":".join(indicators.shown(label for label, _ in term)) or "(Intercept)"
 
 
 class Layout:
@@ -109,7 +115,7 @@ class Layout:
         for term in self.spans:
             joined = [""] if term else ["(Intercept)"]
             for at, use in enumerate(term):  # The first variable's columns change fastest.
-                joint = ":" * (at > 0) + use[0]
+                joint = ":" * (at > 0) + indicators.name_prefix(use[0], use in self.codings)
                 joined = [left + joint + suffix for suffix in self.suffixes(use) for left in joined]
             names += joined
         return names

@@ -41,7 +41,8 @@ class ModelData:
 
     def run(self, plan: Plan[Result]) -> Result:
         """Run a plan whose blocks are the model frames of the training rows."""
-        return self.training_rows().run(through(self.to_frame, plan, self.design.layout.work_width))
+        width = self.design.with_instruments.work_width
+        return self.training_rows().run(through(self.to_frame, plan, width))
 
     def run_first(self, first_pass: Callable[["ModelData"], Plan[Result]]) -> Result:
         """Run an estimator's first pass, unless `prepare` ran it while counting the rows."""

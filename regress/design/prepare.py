@@ -7,13 +7,14 @@ from functools import partial
 from regress.data.block import Rows
 from regress.data.parts import NO_FOLDS, Folds
 from regress.data.passes import through
+from regress.design.absorbed import check_effects, learn_effects, without_effects
 from regress.design.checks import check_complete_rows, check_levels, warn_of_trends
 from regress.design.counts import Counts
 from regress.design.design import Design
 from regress.design.model_data import FirstPass, ModelData
 from regress.design.options import Options
 from regress.design.sampled_levels import count_with_first_pass
-from regress.errors import DataError
+from regress.errors import DataError, FormulaError
 from regress.formula.terms import Formula
 from regress.transforms.lag_reach import refuse_present_response
 from regress.transforms.variables import Variables
@@ -29,6 +30,7 @@ def prepare(
     check_columns: bool = True,
     frozen: Variables | None = None,
     drops_rows: bool = True,
+    takes_bars: bool = False,
 ) -> ModelData:
     """Learn the design of some formulas that share a response, usually just one.
 
@@ -37,11 +39,15 @@ def prepare(
     some of the rows that were already checked. `frozen` variables keep the statistics they have.
     Unless it `drops_rows`, the levels are those of every row, complete or not.
     """
+    formula, rows = formulas[0], without_effects(rows)
+    if formula.has_bars and not takes_bars:
+        raise bars_refused(formula.text)
+
     # First the statistics inside the variables, such as a mean or the knots of a spline.
     variables = frozen or bind_variables(formulas, rows, options)
     rows = variables.select(rows, variables.columns())
     variables = frozen or rows.run(variables.learned())
-    response = formulas[0].response_label
+    response = formula.response_label
     if response and variables.looks_back:
         refuse_present_response(variables, response)
 
@@ -54,6 +60,7 @@ def prepare(
         return ModelData(design, options, counts.rows, rows, counts.factors.get(response), folds)
 
     count = partial(Counts.of, variables, [*predictors, response] if response else list(predictors))
+    first_pass = None if formula.effects else first_pass
     counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
     to_frame = variables.frame if drops_rows else variables.known_complete
     counts, finished = rows.run(through(to_frame, counting))
@@ -70,7 +77,23 @@ def prepare(
     data = replace(model_data(counts), finished=finished)
     if check_columns:
         warn_of_trends(data.design.layout, counts.factors, options.chosen_contrasts(counts.factors))
-    return data
+    if not formula.effects:
+        return data
+
+    # Last the levels of any absorbed effects, which have no columns.
+    width = data.design.with_instruments.width
+    effects, rows = learn_effects(formula, variables, rows, counts.rows, width)
+    if check_columns:
+        check_effects(formula, effects)
+    return replace(data, design=replace(data.design, effects=effects), rows=rows)
+
+
+def bars_refused(formula: str) -> FormulaError:
+    return FormulaError(
+        f"{formula.strip()} has a bar, which only lm() takes: absorbing effects and using "
+        "instruments are exact only in least squares without a penalty. Here, add a factor as an "
+        "ordinary term, with '+'. For a logical or, write I(a | b)."
+    )
 
 
 def bind_variables(formulas: Sequence[Formula], rows: Rows, options: Options) -> Variables:
@@ -80,4 +103,4 @@ def bind_variables(formulas: Sequence[Formula], rows: Rows, options: Options) ->
     nodes = {label: node for each in formulas for label, node in each.variables.items()}
     variables = bind(nodes.values())
     is_filled = options.missing == "impute"
-    return variables.with_gaps_filled(formulas[0].response_label) if is_filled else variables
+    return variables.with_gaps_filled(formulas[0]) if is_filled else variables

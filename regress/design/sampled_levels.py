@@ -32,7 +32,7 @@ def count_with_first_pass(
     def attempt() -> Plan[Any]:
         try:
             data = model_data(sample)
-            width = data.design.layout.work_width
+            width = data.design.with_instruments.work_width
             return (yield from through(lambda frame: frame, first_pass(data), width))
         except (DataError, FormulaError):
             return None  # The sample may lack a baseline, say. A true fault will come up again.

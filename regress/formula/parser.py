@@ -3,6 +3,7 @@
 from typing import Any
 
 from regress.errors import FormulaError
+from regress.formula.bars import Parts, divide
 from regress.formula.syntax import CONSTANT_WORDS, Node, NodeKind, error_at, quote, quote_name
 from regress.formula.tokens import Token, tokenize
 from regress.limits import MAX_NESTING
@@ -34,7 +35,7 @@ def formula_text(formula: object) -> str:
     response = " + ".join(map(_formulaic_term, given.lhs)) if hasattr(given, "lhs") else ""
     predictors = getattr(given, "rhs", given)
     if isinstance(predictors, tuple):
-        raise FormulaError("a formula in several parts, joined by '|', is not supported.")
+        raise FormulaError("give a formula that has a bar as a string.")
     terms = [_formulaic_term(term) for term in predictors]
     # formulaic has already expanded the formula, so an absent intercept was removed on purpose.
     return f"{response} ~ {' + '.join(terms if '1' in terms else ['0', *terms])}".strip()
@@ -50,14 +51,16 @@ def _formulaic_term(term: Any) -> str:
     return ":".join(map(written, term.factors))
 
 
-def parse_formula(source: str) -> tuple[Node | None, Node]:
-    """The syntax trees of the response, if there is one, and of the predictors."""
+def parse_formula(source: str) -> Parts:
     parser = _Parser(source)
     response = None if parser.next.text == "~" else parser.expression()
     parser.expect("~", "'~' between the response and the predictors")
-    predictors = parser.expression()
+    right, instruments = parser.expression(), None
+    if parser.next.text == "~":
+        parser.advance()
+        instruments = parser.expression()
     parser.expect("", "an operator such as '+'")
-    return response, predictors
+    return divide(response, right, instruments)
 
 
 def parse_expression(source: str) -> Node:
@@ -103,6 +106,8 @@ class _Parser:
         advice = ""
         if token.text in ("and", "or", "not", "in"):
             advice = " R writes and, or, not and in as &, |, ! and %in%."
+        elif token.text == "~":
+            advice = " Instruments come last, without brackets, as in y ~ x | firm | d ~ z."
         elif token.text == "=":
             advice = " To compare two values, write '=='."
         elif token.kind in ("name", "number"):

@@ -1,18 +1,17 @@
-"""A syntax tree to the list of terms that it stands for, by R's formula algebra."""
+"""A formula's text to the list of terms that it stands for."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from regress.errors import FormulaError, did_you_mean, warn
+from regress.errors import FormulaError, warn
+from regress.formula.algebra import Algebra, TermSet
+from regress.formula.bars import Effect, Parts, read_effects, refuse_ivreg
+from regress.formula.indicators import shown
 from regress.formula.parser import parse_formula
-from regress.formula.syntax import Node, quote_name
-from regress.limits import MAX_CROSSINGS, MAX_TERMS
+from regress.formula.syntax import Node
 
 # A term is the text of each variable that it multiplies, in order of first mention.
 Term = tuple[str, ...]
-# While expanding, a term is a set of variable numbers, and a dict is an ordered set of terms.
-_TermSet = dict[frozenset[int], None]
-_NOT_FORMULA_OPERATORS = {"!", "&", "&&", "<", "<=", ">", ">=", "==", "!=", "%%", "%/%"}
 
 
 class History(NamedTuple):
@@ -23,7 +22,8 @@ class History(NamedTuple):
     variables: list[str]  # Every variable that any of the moves could bring in.
 
     def then(self, move: dict[str, Any], reach: "Formula") -> "History":
-        variables = [*self.variables, *[reach.written((label,)) for label in reach.variables]]
+        labels = shown([reach.response_label, *reach.predictor_labels, *reach.offsets])
+        variables = [*self.variables, *[reach.written((label,)) for label in labels]]
         return History(self.start, [*self.moves, move], list(dict.fromkeys(variables)))
 
 
@@ -40,6 +40,9 @@ class Formula(NamedTuple):
     removed: list[Node]  # Variables that no term is left with. They are checked, but never read.
     dot: list[str]  # The columns that `.` stood for.
     advice: list[str]  # Warnings about likely slips.
+    effects: Sequence[Effect] = ()  # Those that are absorbed. They take the intercept's place.
+    endogenous: Sequence[Term] = ()  # These are among the terms too.
+    instruments: Sequence[Term] = ()
     history: History | None = None
 
     @property
@@ -48,229 +51,163 @@ class Formula(NamedTuple):
 
     @property
     def predictor_labels(self) -> list[str]:
-        return list(dict.fromkeys(label for term in self.terms for label in term))
+        """The variables of the terms, and of any instruments."""
+        terms = [*self.terms, *self.instruments]
+        return list(dict.fromkeys(label for term in terms for label in term))
+
+    @property
+    def effect_labels(self) -> list[str]:
+        return list(dict.fromkeys(label for effect in self.effects for label in effect.variables))
+
+    @property
+    def exogenous(self) -> list[Term]:
+        return [term for term in self.terms if term not in self.endogenous]
+
+    @property
+    def has_bars(self) -> bool:
+        return bool(self.effects or self.endogenous)
 
     def scope(self) -> "Formula":
         """The formula with a term for each variable that its stepwise search could bring in."""
         if self.history is None:
             return self
-        return expand(f"{self.response_label} ~ {' + '.join(self.history.variables)}", [])
+        scope = expand(f"{self.response_label} ~ {' + '.join(self.history.variables)}", [])
+        identifiers = {label: self.variables[label] for label in self.effect_labels}
+        return scope._replace(effects=self.effects, variables=scope.variables | identifiers)
 
     def with_advice_given(self) -> "Formula":
         for advice in self.advice:
             warn(advice)
         return self
 
-    def sides(self) -> tuple[str, str]:
-        """The two sides of the formula, with each term spelt out."""
-        parts = [*map(self.written, self.terms), *self.offsets]
-        right = " + ".join(parts or ["1"]) + ("" if self.intercept else " - 1")
-        return self.response_label, right
-
     def written(self, term: Term) -> str:
         needs_parentheses = ("chain", "unary")
         return ":".join(
-            f"({v})" if self.variables[v].kind in needs_parentheses else v for v in term
+            f"({v})" if self.variables[v].kind in needs_parentheses else v for v in shown(term)
         )
 
+    def written_sum(self, terms: Iterable[Term]) -> str:
+        return " + ".join(map(self.written, terms))
+
+    def written_predictors(self) -> str:
+        """What comes between `~` and any bar, with each term spelt out."""
+        parts = [*map(self.written, self.exogenous), *self.offsets]
+        return " + ".join(parts or ["1"]) + ("" if self.intercept else " - 1")
+
+    def written_effects(self) -> str:
+        return " + ".join(effect.name for effect in self.effects)
+
     def written_out(self) -> str:
-        return " ~ ".join(self.sides()).strip()
+        parts = [f"{self.response_label} ~ {self.written_predictors()}", self.written_effects()]
+        if self.endogenous:
+            parts.append(" ~ ".join(map(self.written_sum, [self.endogenous, self.instruments])))
+        return " | ".join(filter(None, parts)).strip()
 
 
-def label(term: Term) -> str:
-    return ":".join(term)
+def label(term: Iterable[str]) -> str:
+    return ":".join(shown(term))
 
 
-def read_formula(source: str, columns: Sequence[str]) -> Formula:
+def read_formula(source: str, columns: Sequence[str], offset: str = "") -> Formula:
     """The formula of a model that the user asks for, which must have a response."""
-    formula = expand(source, columns)
+    formula = expand(with_offset(source, offset), columns)
     if formula.response is None:
         raise FormulaError("the formula needs a response to the left of '~', as in 'y ~ x'.")
     return formula.with_advice_given()
 
 
+def with_offset(source: str, offset: str) -> str:
+    """The formula with a text such as " + offset(z)" after its predictors, and before any bar."""
+    if not offset:
+        return source
+    end = parse_formula(source).predictors.end
+    return source[:end] + offset + source[end:]
+
+
 def expand(source: str, columns: Sequence[str]) -> Formula:
-    """The terms of a formula, in R's order; `.` stands for the columns outside the response."""
-    response, predictors = parse_formula(source)
-    algebra = _Algebra(_outside(response, columns))
+    """The terms of a formula, in R's order; `.` stands for the columns that no other part uses."""
+    parts = parse_formula(source)
+    response, algebra = parts.response, Algebra(_unused_elsewhere(parts, columns))
     if response:
         algebra.variable(response)
-    expanded = algebra.expand(predictors)
-    variables = list(algebra.variables.values())
-    offsets = {i for i, node in enumerate(variables) if node.kind == "call" and _is_offset(node)}
+    expanded, intercept = algebra.expand(parts.predictors), algebra.intercept
     if response and expanded.pop(frozenset([0]), True) is None:
         algebra.advice.append(
             f"{response.text} is the response, so it was dropped from the predictors."
         )
-    terms = [
-        tuple([variables[number].text for number in sorted(term)])
-        for term in sorted(expanded, key=len)
-        if offsets.isdisjoint(term)
-    ]
-    used = {text for term in terms for text in term} | {variables[at].text for at in offsets}
-    used |= {response.text} if response else set()
+    endogenous, instruments = _expand_instruments(parts, algebra, expanded)
+    variables = list(algebra.variables.values())
+    offsets = {at for at, node in enumerate(variables) if _is_offset(node)}
+
+    def in_order(numbered: TermSet) -> list[Term]:
+        return [
+            tuple([variables[number].text for number in sorted(term)])
+            for term in sorted(numbered, key=algebra.order_of)
+            if offsets.isdisjoint(term)
+        ]
+
+    terms, instrument_terms = in_order(expanded | endogenous), in_order(instruments)
+    refuse_ivreg(parts, map(label, terms))
+    effects = read_effects(parts)
+    used = {text for term in [*terms, *instrument_terms] for text in term}
+    used |= {variables[at].text for at in offsets} | ({response.text} if response else set())
     return Formula(
         source,
-        f"{response.text if response else ''} ~ {predictors.text}",
+        parts.text,
         response,
-        algebra.intercept,
+        intercept or bool(effects),
         terms,
         [variables[number].text for number in sorted(offsets)],
-        {text: node for text, node in algebra.variables.items() if text in used},
+        {text: node for text, node in algebra.variables.items() if text in used}
+        | {text: node for effect in effects for text, node in effect.variables.items()},
         [node for node in variables if node.text not in used],
         algebra.dot,
         algebra.advice,
+        effects,
+        in_order(endogenous),
+        instrument_terms,
     )
 
 
-def update(old: Formula, change: str, names: Sequence[str] | None = None) -> Formula:
-    """The model that results when each `.` of `change` stands for that side of `old`."""
-    response, predictors = parse_formula(change)
-    left, right = old.sides()
-    if response:
-        is_compound = old.response is not None and old.response.kind in ("chain", "unary")
-        needs_parentheses = is_compound and response.kind in ("chain", "unary")
-        left = _replace_dots(response, f"({left})" if needs_parentheses else left)
-    changed = expand(f"{left} ~ {_replace_dots(predictors, f'({right})')}", [])
-    for node in changed.removed:  # A misspelt removal would otherwise go unnoticed.
-        if names is not None and node.kind == "name" and node.value not in names:
-            raise node.error(f"no column named {node.value!r}.{did_you_mean(node.value, names)}")
-    return expand(changed.written_out(), [])._replace(advice=changed.advice)
+def columns_in(node: Node | None) -> set[str]:
+    return {part.value for part in node.walk() if part.kind == "name"} if node else set()
 
 
-def update_with_history(old: Formula, change: str, names: Sequence[str] | None) -> Formula:
-    """As `update`. If the new terms build on terms that `step` chose, the change is recorded."""
-    new = update(old, change, names).with_advice_given()
-    if old.history and any(node.text == "." for node in parse_formula(change)[1].walk()):
-        return new._replace(history=old.history.then({"formula": change}, new))
-    return new
+def _expand_instruments(
+    parts: Parts, algebra: Algebra, exogenous: TermSet
+) -> tuple[TermSet, TermSet]:
+    """The endogenous terms, and the instruments that are not predictors as well."""
+    left, right = parts.endogenous, parts.instruments
+    if left is None or right is None:
+        return {}, {}
+    for node in [*left.walk(), *right.walk()]:
+        if _is_offset(node) or node.text == ".":
+            raise node.error(f"{node.text} belongs before the first bar.")
+    endogenous, instruments = algebra.expand(left), algebra.expand(right)
+    if endogenous.keys() & (exogenous.keys() | instruments.keys()):
+        raise left.error("an endogenous term is named only here, and not in another part too.")
+    if parts.response and any(0 in term for term in endogenous | instruments):
+        raise right.error("the response cannot be endogenous, or an instrument.")
+    instruments = {term: None for term in instruments if term not in exogenous}
+    if instruments and not endogenous:
+        raise left.error("name the endogenous terms here, as d is in y ~ x | d ~ z.")
+    if endogenous and not instruments:
+        raise right.error("there are too few instruments: none, besides the other predictors.")
+    nodes = list(algebra.variables.values())
+    elsewhere = [columns_in(nodes[at]) for term in exogenous | instruments for at in term]
+    for node in [nodes[min(term)] for term in endogenous if len(term) == 1]:
+        if node.kind == "name" and any(node.value in columns for columns in elsewhere):
+            algebra.advice.append(
+                f"{node.text} is endogenous, yet another term that uses it is taken to be "
+                "exogenous. Unless that is a lag, name it among the endogenous terms too."
+            )
+    return endogenous, instruments
 
 
-def _outside(response: Node | None, columns: Sequence[str]) -> Iterator[str]:
-    used = {node.value for node in response.walk() if node.kind == "name"} if response else set()
+def _unused_elsewhere(parts: Parts, columns: Sequence[str]) -> Iterator[str]:
+    used = columns_in(parts.response).union(*map(columns_in, parts.after_bars))
     yield from (name for name in columns if name not in used)
 
 
-def _replace_dots(side: Node, text: str) -> str:
-    dots = [node for node in side.walk() if node.kind == "name" and node.value == "."]
-    edges = [side.start, *[edge for dot in dots for edge in (dot.start, dot.end)], side.end]
-    return text.join(side.source[start:end] for start, end in zip(edges[::2], edges[1::2]))
-
-
-def _is_offset(call: Node) -> bool:
-    return call.value in ("offset", "stats::offset")
-
-
-class _Algebra:
-    def __init__(self, dot_columns: Iterable[str]) -> None:
-        self.unread_dot = dot_columns
-        self.dot: list[str] = []
-        self.variables: dict[str, Node] = {}
-        self.numbers: dict[str, int] = {}
-        self.intercept = True
-        self.subtracting = False
-        self.crossings = 0
-        self.advice: list[str] = []
-
-    def variable(self, node: Node) -> frozenset[int]:
-        self.variables.setdefault(node.text, node)
-        return frozenset([self.numbers.setdefault(node.text, len(self.numbers))])
-
-    def expand(self, node: Node) -> _TermSet:
-        if node.kind == "name" and node.value == ".":
-            self.dot += self.unread_dot
-            self.spend(len(self.dot), node)
-            named = [node._replace(value=name, text=quote_name(name)) for name in self.dot]
-            return self.within_limit(dict.fromkeys(map(self.variable, named)), node)
-        if node.kind in ("name", "call"):
-            return {self.variable(node): None}
-        if node.kind == "literal":
-            if node.value not in (0, 1):
-                raise node.error(
-                    f"{node.text} is not a term. Arithmetic goes inside I(), as in I(2 * x), "
-                    "and an unusual column name inside `backticks`."
-                )
-            self.intercept = bool(node.value) != self.subtracting
-            return {}
-        if node.kind == "parentheses" or node.value == "+":
-            return self.expand(node.children[0])
-        if node.value == "-":
-            return self.combine({}, "-", node.children[0], node)
-        if node.value[0] in _NOT_FORMULA_OPERATORS:
-            return {self.variable(node): None}
-        if node.value[0] in ("|", "||"):
-            raise node.error(
-                "'|' marks random or absorbed effects in other packages. Add a factor with '+', "
-                "or write I(a | b) for a logical or."
-            )
-        terms = self.expand(node.children[0])
-        for operator, operand in zip(node.value, node.children[1:]):
-            terms = self.within_limit(self.combine(terms, operator, operand, node), node)
-        return terms
-
-    def combine(self, left: _TermSet, operator: str, operand: Node, whole: Node) -> _TermSet:
-        if operator == "^":
-            return self.power(left, operand, whole)
-        self.subtracting ^= operator == "-"
-        right = self.expand(operand)
-        self.subtracting ^= operator == "-"
-        if operator == "+":
-            left.update(right)
-            return left
-        if operator == "-":
-            for term in right:
-                left.pop(term, None)
-            return left
-        if operator == ":":
-            return self.cross(left, right, whole)
-        if operator == "%in%":
-            return self.cross(left, {frozenset().union(*right): None}, whole)
-        if not left:
-            self.advice.append(f"in a formula, {whole.text} is no term. Write I({whole.text}).")
-            return left
-        self.spend(len(left), whole)
-        if operator == "*":
-            return left | right | self.cross(left, right, whole)
-        if operator == "/":
-            return left | self.cross({frozenset().union(*left): None}, right, whole)
-        raise whole.error(f"arithmetic goes inside I(), as in I({whole.text}).")
-
-    def power(self, base: _TermSet, exponent: Node, whole: Node) -> _TermSet:
-        if not isinstance(exponent.value, float) or not 1 <= exponent.value < float("inf"):
-            raise whole.error(
-                "in a formula, '^' crosses terms and takes a whole number from 1. "
-                f"For a power, write I({whole.text})."
-            )
-        if len(base) == 1:
-            meaning = f"{whole.text} means just {whole.children[0].text}"
-            self.advice.append(f"in a formula, {meaning}. For a power, write I({whole.text}).")
-        terms = base
-        for _ in range(min(int(exponent.value), len(base)) - 1):
-            terms = self.cross(base, terms, whole)
-        return terms
-
-    def cross(self, left: _TermSet, right: _TermSet, whole: Node) -> _TermSet:
-        crossed: _TermSet = {}
-        # Joining two terms costs in proportion to their variables.
-        cost = len(right) + sum(map(len, right)) // 4
-        for term in left:
-            self.spend(cost + len(right) * len(term) // 4, whole)
-            crossed.update(dict.fromkeys([term | other for other in right]))
-            self.within_limit(crossed, whole)
-        return crossed
-
-    def spend(self, crossings: int, node: Node) -> None:
-        self.crossings += crossings
-        if self.crossings > MAX_CROSSINGS:
-            raise self.too_large(node)
-
-    def within_limit(self, terms: _TermSet, node: Node) -> _TermSet:
-        if len(terms) > MAX_TERMS:
-            raise self.too_large(node)
-        return terms
-
-    def too_large(self, node: Node) -> FormulaError:
-        return node.error(
-            f"this formula is too large to expand; the limit is {MAX_TERMS:,} terms. "
-            "Cross fewer variables, or lower the power."
-        )
+def _is_offset(node: Node) -> bool:
+    return node.kind == "call" and node.value in ("offset", "stats::offset")

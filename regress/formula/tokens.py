@@ -23,7 +23,8 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _ADVICE = {
     "$": "Write the column's name alone.",
-    "[": "Write the column's name alone, or a list of values as c(1, 2).",
+    "[": "Write the column's name alone, a list of values as c(1, 2), a slope for each level as "
+    "i(firm, x), and instruments as y ~ x | d ~ z.",
     "%": "The operators with % are %in%, %% and %/%.",
     **dict.fromkeys("\"'`", "This quote is empty or never closed."),
     **dict.fromkeys("“”‘’", "Use straight quotes."),

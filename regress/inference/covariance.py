@@ -20,7 +20,8 @@ from regress.data.sources import in_memory
 from regress.design.covariance_choice import CovarianceChoice
 from regress.design.model_data import ModelData
 from regress.errors import DataError
-from regress.inference.clusters import cluster_sums, codes_in, with_codes
+from regress.inference.clusters import Clusters
+from regress.inference.estimates import Estimates
 from regress.inference.influence import WorkingRows
 from regress.linalg.triangle import column_norms
 from regress.transforms.variables import ModelFrame
@@ -39,14 +40,29 @@ class Covariance(NamedTuple):
     description: str
     exact_rows: int = 0  # Those of leverage 1, whose variance the residuals cannot show.
 
+    def applied_to(self, plain: Estimates) -> Estimates:
+        """The same coefficients under this covariance. That of `plain` must be the bread's."""
+        df = plain.df if self.clusters is None else self.clusters - 1
+        return plain._replace(
+            cov_root=self.root,
+            scale=self.scale,
+            df=df if plain.uses_f else math.inf,
+            description=self.description,
+            bread=plain.cov_root,
+            noise=self.noise,
+        )
+
 
 @dataclass(frozen=True)
 class Sandwich:
     bread: Array  # A row for each coefficient, and a column for each that is not aliased.
+    # It makes the working matrix orthonormal. It is the bread itself, unless there are instruments.
+    basis: Array
     working: Callable[[ModelFrame], WorkingRows]
     size: int
     df: int  # The residual degrees of freedom.
     typical_variance: float  # Of a weighted residual, which shows what counts as rounding error.
+    own_columns: int | None = None  # If only the first columns of the basis add to the leverage.
 
     def covariance(self, data: ModelData, choice: CovarianceChoice) -> Covariance:
         if self.df <= 0:
@@ -64,23 +80,25 @@ class Sandwich:
 
     def _clustered(self, data: ModelData, choice: CovarianceChoice) -> Covariance:
         choice.refuse_marks()
+        clusters = Clusters.of(data, choice.clusters)
         if power := _POWERS.get(str(choice.kind), 0):
             in_memory(data.training_rows(), f"clustered {choice.kind}", 'Use "HC1".')
-            *sums, total = self._inflated_sums(data, choice, power)
+            *sums, total = self._inflated_sums(clusters, power)
         else:
-            sums = cluster_sums(data, choice.clusters, self._counted_scores)
+            sums = clusters.sums(self._counted_scores)
             total = sums[0].sum(axis=1)
         counts = [each.shape[1] for each in sums]
         if min(counts) < 2:
             raise DataError("clustered errors need at least two clusters.")
+        factors, df = self._corrections(clusters, counts)
         # With two ways, the rows that share both clusters would otherwise count twice.
         meat = sum(
-            sign * np.dot(each, each.T) * (1 if power else count / (count - 1))
-            for sign, each, count in zip([1, 1, -1], sums, counts)
+            sign * np.dot(each, each.T) * (1 if power else factor)
+            for sign, each, factor in zip([1, 1, -1], sums, factors)
         )
         names = [each if isinstance(each, str) else "the given groups" for each in choice.clusters]
         shown = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts))
-        scale = (self.size - 1) / self.df if choice.kind == "HC1" else 1
+        scale = (self.size - 1) / df if choice.kind == "HC1" else 1
         values = np.linalg.eigvalsh(meat)
         if values.min(initial=0) < -_NEAR_ZERO * values.max(initial=0):
             meat, shown = (
@@ -89,6 +107,13 @@ class Sandwich:
             )
         root, noise = self._root(np.asarray(meat), total)
         return Covariance(root, noise, scale, min(counts), f"{choice.kind}, clustered by {shown}")
+
+    def _corrections(self, clusters: Clusters, counts: list[int]) -> tuple[list[float], int]:
+        """The allowance for few clusters of each kind, and the degrees of freedom that HC1 uses."""
+        return [count / (count - 1) for count in counts], self.df
+
+    def _rows(self, frame: ModelFrame) -> WorkingRows:
+        return self.working(frame)
 
     def _over_time(self, data: ModelData, lags: int | None) -> Covariance:
         if data.options.timing is None:
@@ -132,20 +157,23 @@ class Sandwich:
         return np.asarray(root @ root.T)
 
     def _counted_scores(self, frame: ModelFrame) -> Array:
-        rows = self.working(frame)
+        rows = self._rows(frame)
         scores = np.empty((1 + self.bread.shape[1], frame.size))
         scores[0] = rows.weights > 0
-        np.multiply(rows.matrix.times(self.bread), rows.weights * rows.residuals, out=scores[1:])
+        np.multiply(rows.matrix.times(self.basis), rows.weights * rows.residuals, out=scores[1:])
         return scores
 
     def _row_products(self, power: float, frame: ModelFrame) -> tuple[Array, Array, int]:
         """The products of the rows' scores, their plain total, and the rows of leverage 1."""
-        rows, rank = self.working(frame), self.bread.shape[1]
+        rows, rank = self._rows(frame), self.bread.shape[1]
         products, total, exact_rows = np.zeros((rank, rank)), np.zeros(rank), 0
-        for strip, basis in rows.matrix.times_in_strips(self.bread):
+        for strip, basis in rows.matrix.times_in_strips(self.basis):
             scores = rows.weights[strip] * rows.residuals[strip]
             total += np.dot(basis, scores)
-            free = 1 - np.einsum("ij,ij->j", basis, basis) * rows.weights[strip]
+            own = basis[: self.own_columns]
+            free = 1 - np.einsum("ij,ij->j", own, own) * rows.weights[strip]
+            if rows.absorbed_leverage is not None:
+                free -= rows.absorbed_leverage[strip]
             exact_rows += int(np.count_nonzero(abs(free) < _NEAR_ZERO))
             if power and exact_rows:
                 raise DataError(
@@ -156,17 +184,15 @@ class Sandwich:
             products += np.dot(basis, basis.T)
         return products, total, exact_rows
 
-    def _inflated_sums(
-        self, data: ModelData, choice: CovarianceChoice, power: float
-    ) -> list[Array]:
+    def _inflated_sums(self, clusters: Clusters, power: float) -> list[Array]:
         """Each cluster's score with its allowance for leverage, and the total without that."""
-        data, (name,) = with_codes(data, choice.clusters)
+        data, keys = clusters.data, clusters.keys
 
         def rows_of(frame: ModelFrame) -> list[tuple[Array, Array, Array]]:
             """The cluster, orthonormal row and residual of each row that has weight."""
-            rows, codes = self.working(frame), codes_in(frame, name)
+            rows, (codes,) = self._rows(frame), keys(frame)
             roots = np.sqrt(rows.weights)
-            basis, used = rows.matrix.times(self.bread) * roots, roots > 0
+            basis, used = rows.matrix.times(self.basis) * roots, roots > 0
             return [(codes[used], basis[:, used], (roots * rows.residuals)[used])]
 
         codes, basis, residuals = map(np.hstack, zip(*data.run(ask(rows_of, list.__add__))))

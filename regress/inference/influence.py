@@ -18,6 +18,7 @@ class WorkingRows(NamedTuple):
     linear: Array  # The linear predictor.
     pearson: Array  # The Pearson residuals.
     deviance: Array  # The deviance residuals.
+    absorbed_leverage: Array | None = None  # What any absorbed effects add to each row's own.
 
 
 class Influence(NamedTuple):
@@ -34,6 +35,8 @@ def measure_influence(
 ) -> Influence:
     """`total_deviance` is given if the dispersion is estimated, to do so without each row."""
     leverage = rows.matrix.squared_norms(solution.inverse) * rows.weights
+    if rows.absorbed_leverage is not None:
+        leverage += rows.absorbed_leverage
     leverage[leverage > 1 - 1e-12] = 1
     # A row that determines its own fitted value says nothing about the error.
     free = np.where(leverage < 1, 1 - leverage, np.nan)
@@ -44,7 +47,7 @@ def measure_influence(
         if total_deviance is not None:
             student /= np.sqrt((total_deviance - deviance**2 / free) / (solution.df_residual - 1))
         student[np.isnan(spread)] = np.nan
-        cooks = (pearson / free) ** 2 * leverage / (dispersion * solution.rank)
+        cooks = (pearson / free) ** 2 * leverage / (dispersion * solution.full_rank)
         return Influence(
             rows.weights, leverage, deviance / spread, student, cooks, pearson / spread
         )

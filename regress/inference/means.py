@@ -69,6 +69,8 @@ class MarginalMeans:
         focal = [grid[name] for name in [*factors, *by]]
         title = f"Marginal means of {design.formula.response_label}"
         rows = _averaged_rows(design, grid, held, focal)
+        if design.effects:  # The estimates then end with the average of those.
+            rows = np.insert(rows, -1, 1, axis=1)
         return MarginalMeans(
             estimates, response, focal[: len(factors)], focal[len(factors) :], rows, title
         )

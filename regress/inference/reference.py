@@ -19,7 +19,7 @@ from regress.transforms.functions import r_name
 from regress.transforms.variables import ModelFrame
 
 _MAKE_LEVELS = {"factor", "as.factor", "ordered", "as.ordered", "C", "lump", "addNA", "relevel"}
-_MAKE_LEVELS |= {"as.character", "droplevels", "interaction", "paste", "paste0"}
+_MAKE_LEVELS |= {"as.character", "droplevels", "i", "interaction", "paste", "paste0"}
 
 
 class Response(NamedTuple):
@@ -78,6 +78,11 @@ def users_of(design: Design, name: str) -> list[str]:
 
 
 def check_predictor(design: Design, name: str) -> None:
+    if name in design.absorbed_columns:
+        raise DataError(
+            f"{name} is absorbed, so its effect has no estimate of error. See fixed_effects, or "
+            "add it to the formula as a factor instead."
+        )
     if name not in (needed := design.predictors.needed):
         hint = did_you_mean(name, needed) or f" Its columns are {', '.join(needed[:20])}."
         raise DataError(f"{name!r} is not a column among the predictors of this fit.{hint}")

@@ -107,6 +107,8 @@ def _effects(data: ModelData, names: list[str] | None) -> tuple[list[_Slope | Se
         )
         if any(name in part.columns() for part in lags):
             obstacle = "it acts through lags; add up their coefficients with test()"
+        elif name in design.absorbed_columns:
+            obstacle = "it is absorbed"
         elif isinstance(found, Settings):
             effects.append(found)
         elif found.example.ndim > 1:

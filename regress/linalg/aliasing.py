@@ -10,6 +10,7 @@ from regress.linalg.triangle import Triangle, back_substitute, column_norms, hou
 
 # Relative to the sizes involved, anything smaller is taken to be rounding error.
 _ROUNDING = 1e-9
+_ROUNDING_OF_EFFECTS = 1e-7  # A weakly linked level has fewer digits than the fit as a whole.
 
 
 def null_space(triangle: Triangle, kept: Array) -> Array:
@@ -21,7 +22,8 @@ def null_space(triangle: Triangle, kept: Array) -> Array:
         root = householder(triangle.root.T[[*kept, *aliased]])
         relations[kept] = -back_substitute(root[:rank, :rank], root[:rank, rank:])
         sizes = abs(relations) * column_norms(triangle.root[:, :-1])[:, None]
-        relations[sizes < 1e-13 * sizes.max(axis=0)] = 0
+        absorbed = np.broadcast_to(triangle.absorbed_norms, width + 1)[aliased]
+        relations[sizes < 1e-13 * np.maximum(sizes.max(axis=0), absorbed)] = 0
     relations[aliased, np.arange(len(aliased))] = 1
     return relations
 
@@ -35,10 +37,11 @@ class Aliasing(NamedTuple):
     def of(triangle: Triangle, kept: Array, has_intercept: bool, least_weight: float) -> "Aliasing":
         """`least_weight` is the smallest weight above zero among the triangle's rows."""
         columns, relations = triangle.root[:, :-1], null_space(triangle, kept)
-        norms = column_norms(columns)
+        norms = triangle.norms[:-1]
         # No training row can be further from a relation than all of them together.
         typical = norms @ abs(relations) / np.sqrt(triangle.size)
-        slack = 2 * column_norms(columns @ relations) + _ROUNDING * typical
+        rounding = _ROUNDING_OF_EFFECTS if triangle.absorbed_rank else _ROUNDING
+        slack = 2 * column_norms(columns @ relations) + rounding * typical
         # Below the intercept's row, the triangle is that of the centred columns.
         scales = column_norms(columns[int(has_intercept) :])
         # A constant column has no standardised form, and its coefficient stays zero.
@@ -56,10 +59,13 @@ class Aliasing(NamedTuple):
         relations[columns], to_minimum[columns] = self.relations, self.to_minimum.T
         return Aliasing(relations, self.slack, to_minimum.T)
 
-    def undetermined(self, matrix: Matrix) -> Array:
-        """The rows that break a relation which held among the training rows."""
+    def undetermined(self, matrix: Matrix, absorbed: Array | float = 0.0) -> Array:
+        """The rows that break a relation which held among the training rows.
+
+        With absorbed effects, a relation says that some columns add up to what is `absorbed`.
+        """
         rounding = _ROUNDING * matrix.magnitudes().times(abs(self.relations))
-        is_off = abs(matrix.times(self.relations)) > self.slack[:, None] + rounding
+        is_off = abs(matrix.times(self.relations) - absorbed) > self.slack[:, None] + rounding
         return np.asarray(is_off.any(axis=0))
 
     def minimum_norm(self, coefficients: Array) -> Array:

@@ -11,7 +11,7 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data import blas
 from regress.errors import DataError
-from regress.linalg.triangle import Triangle, back_substitute, column_norms, householder, invert
+from regress.linalg.triangle import Triangle, back_substitute, householder, invert
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,13 @@ class Solution:
         return len(self.kept)
 
     @property
+    def full_rank(self) -> int:
+        """The rank with that of any absorbed effects."""
+        return self.rank + self.triangle.absorbed_rank
+
+    @property
     def df_residual(self) -> int:
-        return self.triangle.size - self.rank
+        return self.triangle.size - self.full_rank
 
     @cached_property
     def inverse(self) -> Array:
@@ -77,7 +82,7 @@ def with_coefficients(triangle: Triangle, kept: Array, coefficients: Array) -> S
 def solve(triangle: Triangle, tol: float) -> Solution:
     """A column is aliased if those before it leave less than `tol` of its own norm."""
     width = triangle.root.shape[1] - 1
-    norms = column_norms(triangle.root)
+    norms, most = triangle.norms, max(triangle.size - triangle.absorbed_rank, 0)
     # The response's sum of squares must be a number too.
     if not norms.sum() < np.inf or not (1e-130 < norms[-1] < 1e150 or norms[-1] == 0):
         raise DataError("these values are too large or small for floating point. Rescale them.")
@@ -88,12 +93,12 @@ def solve(triangle: Triangle, tol: float) -> Solution:
     floors = np.maximum(tol * norms[:width], sys.float_info.min)
     suspects = (abs(root.diagonal()[:width]) < floors).nonzero()[0]
     kept = np.arange(width)
-    if len(suspects) or triangle.size < width:
-        kept, root = _drop_aliased(root, suspects, floors, triangle.size)
+    if len(suspects) or most < width:
+        kept, root = _drop_aliased(root, suspects, floors, most)
     rank = len(kept)
     coefficients, square = np.zeros(width), np.asfortranarray(root[:rank, :rank])
     coefficients[kept] = back_substitute(square, root[:rank, rank])
-    rss = float(root[rank, rank]) ** 2 if rank < triangle.size else 0.0
+    rss = float(root[rank, rank]) ** 2 if rank < most else 0.0
     return Solution(triangle, kept, square, root[:rank, rank], rss, coefficients)
 
 

@@ -19,6 +19,14 @@ from regress.data import blas
 class Triangle(NamedTuple):
     root: Array  # It has fewer rows than columns when the data has.
     size: int  # The number of rows behind it whose weight is above zero.
+    # The rank of any effects that were taken out of the columns, and the norms of what they took.
+    absorbed_rank: int = 0
+    absorbed_norms: Array | float = 0.0
+
+    @property
+    def norms(self) -> Array:
+        """Those of the columns, as they were before anything was absorbed."""
+        return np.asarray(np.hypot(column_norms(self.root), self.absorbed_norms))
 
     def merge(self, other: "Triangle") -> "Triangle":
         if not (self.size and other.size):
@@ -28,17 +36,23 @@ class Triangle(NamedTuple):
 
     def select(self, columns: Sequence[int]) -> "Triangle":
         """The triangle of a model with only these columns of X."""
-        return Triangle(householder(self.root.T[[*columns, -1]]), self.size)
+        chosen, norms = [*columns, -1], self.absorbed_norms
+        norms = norms[chosen] if isinstance(norms, np.ndarray) else norms
+        return Triangle(householder(self.root.T[chosen]), self.size, self.absorbed_rank, norms)
 
     def record(self) -> dict[str, Any]:
-        return {"size": self.size, "rows": [row[at:] for at, row in enumerate(self.root)]}
+        record = {"size": self.size, "rows": [row[at:] for at, row in enumerate(self.root)]}
+        return record | ({"absorbed": list(self[2:])} if self.absorbed_rank else {})
 
     @staticmethod
     def restore(record: dict[str, Any], width: int) -> "Triangle":
         root = np.zeros((len(record["rows"]), width))
         for at, row in enumerate(record["rows"]):
             root[at, at:] = np.reshape(row, width - at)
-        return Triangle(root, int(record["size"]))
+        if "absorbed" not in record:
+            return Triangle(root, int(record["size"]))
+        rank, norms = record["absorbed"]
+        return Triangle(root, int(record["size"]), int(rank), np.reshape(norms, width))
 
 
 def rows_with_weight(size: int, weights: Array | None) -> int:

@@ -108,14 +108,17 @@ def vif(fit: Fit) -> pd.DataFrame:
 
 
 def _robust_estimates(fit: Fit) -> Estimates | None:
-    is_robust = fit._data.options.covariance.is_robust
-    return fit._estimates() if isinstance(fit, InferentialFit) and is_robust else None
+    """The estimates, if sums of squares cannot make the tests."""
+    needs_wald = fit._data.options.covariance.is_robust or fit._design.formula.endogenous
+    return fit._estimates() if isinstance(fit, InferentialFit) and needs_wald else None
 
 
 def _headed(
     table: pd.DataFrame, title: str, lines: list[str], robust: Estimates | None
 ) -> pd.DataFrame:
-    footing = [f"Wald tests. Standard errors: {robust.description}"] if robust else []
+    footing = (
+        [f"Wald tests. Standard errors: {robust.description or 'classical'}"] if robust else []
+    )
     return ResultTable.of(table, [title, "", *lines], footing)
 
 
@@ -136,7 +139,10 @@ def _nested(
     if estimates := _robust_estimates(fits[largest]):
         return _nested_by_wald(fits, fits[largest], estimates), estimates
     if any(map(_robust_estimates, fits)):
-        raise DataError("the largest fit's covariance is the one used. Give it the robust one too.")
+        raise DataError(
+            "the largest fit's covariance is the one used. Give it the robust one, and any "
+            "instruments, too."
+        )
     return tests[largest].nested(residual_df, np.array([test.misfit for test in tests])), None
 
 
@@ -148,9 +154,11 @@ def _nested_by_wald(fits: Sequence[Fit], largest: Fit, estimates: Estimates) -> 
         if (
             not terms <= set(design.layout.by_variables)
             or fit._design.formula.offsets != design.formula.offsets
+            or _absorbed(fit) != _absorbed(largest)
         ):
             raise DataError(
-                "with a robust covariance, each fit's terms must be among the largest one's. "
+                "with a robust covariance or instruments, each fit's terms must be among the "
+                "largest one's, and any absorbed effects the same. "
                 "Write the restrictions for fit.test() instead."
             )
         absent = [term for term in design.layout.spans if frozenset(term) not in terms]
@@ -159,6 +167,10 @@ def _nested_by_wald(fits: Sequence[Fit], largest: Fit, estimates: Estimates) -> 
     steps = [Wald(abs(a.chi_squared - b.chi_squared), abs(a.df - b.df)) for a, b in pairwise(tests)]
     table = table_of_tests(estimates, dict(zip(map(str, range(len(steps))), steps)))
     return table.set_axis(range(2, len(fits) + 1)).reindex(range(1, len(fits) + 1))
+
+
+def _absorbed(fit: Fit) -> set[frozenset[str]]:
+    return {frozenset(effect.labels) for effect in fit._design.effects}
 
 
 def _have_same_totals(first: Fit, other: Fit, mine: TermTests, theirs: TermTests) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -36,6 +37,7 @@ class ClassicalFit(FitWithEffects):
     _pearson_squares: float  # The weighted squares of the working residuals.
     _plain_triangle: Triangle  # Under the user's own weights, which decide what is aliased.
     _has_normal_errors: bool
+    _has_likelihood = True
 
     def __init__(self, data: ModelData, estimator: Estimator[Self], solution: Solution) -> None:
         super().__init__(data, estimator, solution.coefficients)
@@ -176,7 +178,7 @@ class ClassicalFit(FitWithEffects):
             rows.cooks_distance,
         )
         used = slice(None) if rows.weights.all() else rows.weights > 0
-        heading = self.formula, self._has_normal_errors, self.rank, index[used]
+        heading = self.formula, self._has_normal_errors, self._solution.full_rank, index[used]
         return draw_diagnostics(Diagnostics(*heading, *[column[used] for column in columns]))
 
     # The covariance.
@@ -196,10 +198,9 @@ class ClassicalFit(FitWithEffects):
         )
 
     def _sandwich(self, kind: str) -> Sandwich:
+        bread, working = self._solution.inverse, self._for_passes()._working
         variance = self._pearson_squares / self.nobs
-        return Sandwich(
-            self._solution.inverse, self._working, self.nobs, self.df_residual, variance
-        )
+        return Sandwich(bread, bread, working, self.nobs, self.df_residual, variance)
 
     def _robust(self, choice: CovarianceChoice) -> Covariance:
         robust = super()._robust(choice)
@@ -212,7 +213,7 @@ class ClassicalFit(FitWithEffects):
 
     @property
     def _parameters(self) -> int:
-        return self.rank + self._estimates_dispersion
+        return self._solution.full_rank + self._estimates_dispersion
 
     @property
     def _df(self) -> float:
@@ -275,15 +276,24 @@ class ClassicalFit(FitWithEffects):
         dispersion = self._test_dispersion
         deviance = self.deviance if self._estimates_dispersion else None
 
+        working = self._working_with_leverage()
+
         def compute(frame: ModelFrame) -> Array:
-            return np.array(
-                measure_influence(self._working(frame), self._solution, dispersion, deviance)
-            )
+            return np.array(measure_influence(working(frame), self._solution, dispersion, deviance))
 
         index, values = self._data.for_each_row(compute, "influence()")
         return index, Influence(*values)
 
+    def _working_with_leverage(self) -> Callable[[ModelFrame], WorkingRows]:
+        return self._working
+
+    @property
+    def _has_leverages(self) -> bool:
+        return True
+
     def _row_statistics(self) -> dict[str, Array]:
+        if not self._has_leverages:
+            return super()._row_statistics()
         rows = self._influence[1]
         more = {
             ".hat": rows.leverage,
@@ -293,8 +303,10 @@ class ClassicalFit(FitWithEffects):
         return super()._row_statistics() | more
 
     def _table_rows(self) -> dict[str, float | str]:
-        return {"AIC": self.aic} | super()._table_rows()
+        return ({"AIC": self.aic} if self._has_likelihood else {}) | super()._table_rows()
 
     def _model_statistics(self) -> dict[str, float]:
-        criteria = {"logLik": self.loglik, "AIC": self.aic, "BIC": self.bic}
+        criteria = {}
+        if self._has_likelihood:
+            criteria = {"logLik": self.loglik, "AIC": self.aic, "BIC": self.bic}
         return criteria | {"deviance": self.deviance, "df.residual": self.df_residual}

@@ -188,7 +188,8 @@ def _cells(
         for fit in fits.values()
     ]
     titles = sorted(
-        dict.fromkeys(title for each in below for title in each), key="Std. errors".__eq__
+        dict.fromkeys(title for each in below for title in each),
+        key=lambda title: (title == "Std. errors", title.startswith("Absorbed: ")),
     )
     cells, columns = (
         np.full((2 * len(places), len(fits)), "", object),

@@ -44,8 +44,17 @@ def plot_fit(
             "plot_fit() cannot draw a curve for a fit with lags, or along a column of vectors. "
             "Draw the rows of augment() instead."
         )
+    if x in data.design.absorbed_columns:
+        raise DataError(f"{x} is absorbed, so it has no curve. Draw fixed_effects instead.")
     if x not in (needed := variables.needed):
         raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
+
+    # Each curve of an absorbed column has its own effect. All other effects are at their average.
+    labels, expressions = list(variables.expressions), data.design.variables.expressions
+    labels += [
+        k for k in data.design.formula.effect_labels if set(expressions[k].columns()) == {by}
+    ]
+    variables = data.design.variables.only(labels)
 
     def response_and_weights(frame: ModelFrame) -> Array:
         y, weights = observe(frame)
@@ -77,8 +86,12 @@ def plot_fit(
         band = _band(predict, variables.frame(Block(given, len(grid), 0, list)))
         means = _binned(own, y[rows], weights[rows], bins) if bins else None
         curves.append(Curve(name, own, y[rows], grid, band, means))
+    held = [
+        *typical,
+        *[name for name in data.design.absorbed_columns if name not in (by, *typical)],
+    ]
     response, clock = data.design.formula.response_label, (zone or "UTC") if is_date else None
-    return draw_fit(curves, x, response, by, ticks, clock, list(typical), ax)
+    return draw_fit(curves, x, response, by, ticks, clock, held, ax)
 
 
 def _positions(column: Column) -> tuple[Array, list[str]]:

@@ -1,17 +1,24 @@
-"""The verbs that say what a column does in a model: `slopes`, `means` and `pairs`."""
+"""The verbs that say what a column does in a model: `slopes`, `means`, `pairs` and their like."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
 from regress.errors import check_choice, checks_keywords
+from regress.inference.estimates import Estimates
+from regress.inference.event_study import event_study
 from regress.inference.means import MarginalMeans
 from regress.inference.reference import Response
 from regress.inference.slopes import average_slopes
 from regress.models.inferential import InferentialFit
 from regress.models.prediction import check_level
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Names = str | Sequence[str] | None
 
@@ -107,13 +114,43 @@ class FitWithEffects(InferentialFit):
         """
         return self._marginal_means(factor, by, level, type).pairs(level, type == "response")
 
+    @checks_keywords
+    def plot_event_study(
+        self, term: str | None = None, level: float = 0.95, ax: "Axes | None" = None
+    ) -> "Figure":
+        """Draw the coefficients of an `i()` term against its levels, as fixest's `iplot` does.
+
+        Parameters
+        ----------
+        term : str, optional
+            The term, if the formula has several.
+        level : float, default 0.95
+            The coverage of each interval.
+        ax : matplotlib Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib Figure
+
+        Examples
+        --------
+        >>> figure = lm("price ~ i(bedrooms, age, ref = 3) | bedrooms", houses).plot_event_study()
+        """
+        from regress.report.figures import draw_event_study
+
+        check_level(level)
+        return draw_event_study(event_study(self._design, self._estimates(), term, level), ax)
+
     def _marginal_means(self, factor: Names, by: Names, level: float, type: str) -> MarginalMeans:
         check_level(level)
         check_choice("type", type, ("link", "response"))
         data = self._data.with_rows_checked("a marginal mean")
-        return MarginalMeans.of(
-            data, self._estimates(), self._response, _listed(factor), _listed(by)
-        )
+        estimates = self._estimates_for_means()
+        return MarginalMeans.of(data, estimates, self._response, _listed(factor), _listed(by))
+
+    def _estimates_for_means(self) -> Estimates:
+        return self._estimates()
 
     @property
     def _response(self) -> Response:

@@ -7,8 +7,10 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from regress.data.block import Rows
+from regress.data.parts import NO_FOLDS, Folds
 from regress.design.model_data import FirstPass, ModelData
 from regress.design.options import Options
+from regress.design.prepare import prepare
 from regress.formula.terms import Formula
 from regress.models.prediction import Predictor
 
@@ -52,9 +54,29 @@ class Estimator(ABC, Generic[FitType]):
     name: ClassVar[str]  # That of the public function, by which a saved fit finds its estimator.
     fit_type: ClassVar[type]  # What `restore` builds, unless that is overridden.
 
+    takes_bars: ClassVar[bool] = False  # Whether it can absorb effects and use instruments.
+
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             ESTIMATORS[cls.name] = cls
+
+    def prepare(
+        self,
+        formulas: Sequence[Formula],
+        rows: Rows,
+        options: Options,
+        check_columns: bool = True,
+        folds: Folds = NO_FOLDS,
+    ) -> ModelData:
+        return prepare(
+            formulas,
+            rows,
+            options,
+            first_pass=self.first_pass,
+            folds=folds,
+            check_columns=check_columns,
+            takes_bars=self.takes_bars,
+        )
 
     @abstractmethod
     def fit(self, data: ModelData) -> FitType:

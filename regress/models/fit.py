@@ -19,10 +19,11 @@ from regress.design.covariance_choice import CovarianceChoice
 from regress.design.model_data import ModelData
 from regress.design.offsets import offset_term
 from regress.design.options import Options
-from regress.design.prepare import prepare
-from regress.errors import checks_keywords
+from regress.design.prepare import bars_refused
+from regress.errors import NotApplicableError, checks_keywords
 from regress.formula.parser import formula_text, parse_formula
-from regress.formula.terms import Formula, read_formula, update_with_history
+from regress.formula.terms import Formula, read_formula, with_offset
+from regress.formula.updating import update_with_history
 from regress.inference.terms import TermTests
 from regress.models import files, saving
 from regress.models.estimator import Estimator
@@ -38,7 +39,11 @@ _NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma",
 _NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
 _NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path", "rmse", "theta"}
 _NAMES_OF_SOME_FITS |= {"confusion", "plot_roc", "pearson_residuals", "p_values", "test"}
-_NAMES_OF_SOME_FITS |= {"slopes", "means", "pairs"}
+_NAMES_OF_SOME_FITS |= {"slopes", "means", "pairs", "plot_event_study"}
+_NEEDS_A_BAR = dict.fromkeys(
+    ["fixed_effects", "within_r_squared"], "absorbed effects, y ~ x | firm"
+)
+_NEEDS_A_BAR |= dict.fromkeys(["first_stage", "iv_tests"], "instruments, y ~ x | d ~ z")
 _FUNCTIONS_OF_FITS = {"anova", "drop1", "vif", "step"}
 
 
@@ -49,14 +54,15 @@ def fit_model(
     if data is None:
         if not isinstance(offset, str | None):
             raise TypeError("without data, offset takes a column's name or an expression.")
-        parse_formula(text := formula_text(formula))
+        if parse_formula(text := formula_text(formula)).after_bars and not estimator.takes_bars:
+            raise bars_refused(text)
         # The annotations promise a fit, since that is what nearly every caller wants to be offered.
         return cast(AnyFit, Template(text, estimator, options, offset))
     term, data = offset_term(offset, data)
     options = replace(options, offset=term) if term else options
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name not in estimator.reserved_columns]
-    parsed = read_formula(formula_text(formula) + term, columns)
+    parsed = read_formula(formula_text(formula), columns, term)
     return fit_checked(estimator, parsed, options.apply(rows), options)
 
 
@@ -65,7 +71,7 @@ def fit_checked(
 ) -> AnyFit:
     """A fit that is handed to the user, with every refusal and warning that it calls for."""
     with rows.using_cores():
-        data = prepare([formula], rows, options, first_pass=estimator.first_pass)
+        data = estimator.prepare([formula], rows, options)
         fit = estimator.fit(data)
         fit._refuse_if_meaningless()
         fit._settle_covariance()
@@ -82,10 +88,7 @@ def fit_quietly(
 ) -> AnyFit:
     """One of many fits that the user does not see, as in a stepwise search."""
     with rows.using_cores():
-        data = prepare(
-            [formula], rows, options, first_pass=estimator.first_pass, check_columns=check_columns
-        )
-        return estimator.fit(data)
+        return estimator.fit(estimator.prepare([formula], rows, options, check_columns))
 
 
 def require_fit(value: AnyFit, purpose: str) -> AnyFit:
@@ -177,7 +180,7 @@ class Fit(PredictingFit):
             rows = options.apply(snapshot_of(data))
         known = [*rows.names, *options.env] if data is None else None
         changed = update_with_history(
-            self._design.formula, formula_text(formula) + options.offset, known
+            self._design.formula, with_offset(formula_text(formula), options.offset), known
         )
         if has_covariance and formula == "~ .":
             changed = self._design.formula
@@ -343,6 +346,8 @@ class Fit(PredictingFit):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
+            if name in _NEEDS_A_BAR:
+                raise NotApplicableError(f"{name} needs an lm() fit with {_NEEDS_A_BAR[name]}.")
             if name in _NAMES_OF_SOME_FITS:
                 raise self._not_applicable(name)
             advice = f". Call regress.{name}(fit)." if name in _FUNCTIONS_OF_FITS else ""

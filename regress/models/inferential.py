@@ -1,6 +1,5 @@
 """A fit with standard errors. Each of its tests and intervals reads the one covariance it has."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -153,24 +152,15 @@ class InferentialFit(Fit, ABC):
 
     def _estimates(self, kind: str | None = None, cluster: Any = None) -> Estimates:
         """The coefficients with the fit's own covariance, or with another that is asked for."""
-        own = self._data.options.covariance
-        is_own = cluster is None and (kind is None or kind == own.kind == "NW")
-        choice = own if is_own else CovarianceChoice.of(kind, cluster)
+        choice = self._choice(kind, cluster)
+        is_own = choice is self._data.options.covariance
         if not choice.is_robust:
             return self._classical_estimates()
         if is_own:
             self._settle_covariance()
         robust = self._own_covariance if is_own and self._own_covariance else self._robust(choice)
         plain = self._unscaled_estimates()
-        df = plain.df if robust.clusters is None else robust.clusters - 1
-        found = plain._replace(
-            cov_root=robust.root,
-            scale=robust.scale,
-            df=df if plain.uses_f else math.inf,
-            description=robust.description,
-            bread=plain.cov_root,
-            noise=robust.noise,
-        )
+        found = robust.applied_to(plain)
         if lost := [name for name, is_lost in zip(plain.names, found.is_lost) if is_lost]:
             warn(
                 f"the robust variance of {first_few(lost)} is only rounding error, and is given "
@@ -187,13 +177,21 @@ class InferentialFit(Fit, ABC):
         """The classical estimates, before any dispersion is estimated."""
         return self._classical_estimates()
 
+    def _choice(self, kind: str | None, cluster: Any) -> CovarianceChoice:
+        own = self._data.options.covariance
+        is_own = cluster is None and (kind is None or kind == own.kind == "NW")
+        return own if is_own else CovarianceChoice.of(kind, cluster)
+
     def _robust(self, choice: CovarianceChoice) -> Covariance:
-        data, kind = (
-            self._data.with_rows_checked("a robust covariance"),
-            choice.kind or self._cluster_kind,
-        )
-        sandwich = self._with_data(replace(data, rows=None))._sandwich(kind)
-        return sandwich.covariance(data, choice._replace(kind=kind))
+        data, kind = self._data.with_rows_checked("a robust covariance"), self._kind_of(choice)
+        return self._sandwich(kind).covariance(data, choice._replace(kind=kind))
+
+    def _kind_of(self, choice: CovarianceChoice) -> str:
+        return choice.kind or self._cluster_kind
+
+    def _for_passes(self) -> Self:
+        """A copy without the rows, whose methods a pass can take to the workers."""
+        return self._with_data(replace(self._data, rows=None))
 
     def _settle_covariance(self) -> None:
         choice = self._data.options.covariance

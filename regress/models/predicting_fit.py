@@ -32,7 +32,7 @@ from regress.models.prediction import (
     predict_rows,
     predict_table,
 )
-from regress.transforms.variables import ModelFrame
+from regress.transforms.variables import ModelFrame, Variables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -188,7 +188,8 @@ class PredictingFit:
         [1.0, 2000.0, 0.0, 1.0]
         """
         new_levels = PredictOptions(new_levels=new_levels).new_levels
-        return encode_rows(self._design, new_levels, self._rows_to_predict(data, "model_matrix()"))
+        rows = self._rows_to_predict(data, self._design.predictors, "model_matrix()")
+        return encode_rows(self._design, new_levels, rows)
 
     @checks_keywords
     def plot_fit(
@@ -264,13 +265,14 @@ class PredictingFit:
         """The response on the scale of the predictions, and any weights."""
         return self._design.response_and_weights(frame)
 
-    def _rows_to_predict(self, data: Any, purpose: str) -> Rows:
+    def _rows_to_predict(self, data: Any, variables: Variables, purpose: str) -> Rows:
         if data is None:
             return self._data.complete_table(f"{purpose} without data")
-        return self._design.predictors.open(open_rows(data))
+        return variables.open(open_rows(data))
 
     def _predict_rows(self, data: Any, options: PredictOptions, keep_columns: bool) -> Any:
-        results, rows = self._results(options), self._rows_to_predict(data, "predict()")
+        results = self._results(options)
+        rows = self._rows_to_predict(data, self._design.for_prediction, "predict()")
         compute = partial(self._detached._predict_table, options)
         return predict_rows(self._design, compute, results, rows, keep_columns)
 

@@ -113,7 +113,7 @@ def predict_table(design: Design, predict: Predict, options: PredictOptions, tab
     """A column for each row of the table, with NaN where there is no prediction."""
 
     def predict_block(block: Block) -> tuple[Array, int, int, set[str]]:
-        frame = design.predictors.frame(block)
+        frame = design.for_prediction.frame(block)
         values, unseen, undetermined = predict(frame)
         undefined = int(np.count_nonzero(np.isnan(values[0])))
         if unseen is not None and options.new_levels == "missing":
@@ -131,8 +131,11 @@ def predict_table(design: Design, predict: Predict, options: PredictOptions, tab
             f"the link gives no mean for {sum(undefined):,} of these rows, which are given as NaN."
         )
     if sum(lost):
+        cause = "the fit's columns are collinear and"
+        if design.effects:
+            cause = "the fit's levels are not all linked, or its columns are collinear, so it"
         warn(
-            f"the fit's columns are collinear and cannot determine {sum(lost):,} of these rows, "
+            f"{cause} cannot determine {sum(lost):,} of these rows, "
             'which are given as NaN. Pass aliased="minimum_norm" for the most cautious number, or '
             'aliased="zero" for the one that R gives.'
         )
@@ -146,7 +149,7 @@ def predict_table(design: Design, predict: Predict, options: PredictOptions, tab
 
 
 def lazily(
-    design: Design,
+    needed: list[str],
     compute: Callable[[Table], Array],
     names: list[str],
     rows: Stream,
@@ -154,7 +157,6 @@ def lazily(
     labels: Array | None = None,
 ) -> Any:
     """A lazy frame of the stream's own kind, with what `compute` gives for each chunk."""
-    needed = design.predictors.needed
     return rows.map_lazily(lambda chunk: compute(chunk.select(needed)), names, keep_columns, labels)
 
 
@@ -173,7 +175,9 @@ def encode_rows(design: Design, new_levels: str, rows: Rows) -> Any:
         return table.collect(encode_block, design.layout.width)
 
     if isinstance(rows, Stream):
-        return lazily(design, encode, design.layout.names, rows, keep_columns=False)
+        return lazily(
+            design.predictors.needed, encode, design.layout.names, rows, keep_columns=False
+        )
     assert isinstance(rows, Table)
     return pd.DataFrame(encode(rows).T, index=rows.index, columns=design.layout.names, copy=False)
 
@@ -188,7 +192,9 @@ def predict_rows(
     """The result of `predict` or, if it keeps the data's columns, of `augment`."""
     names, labels = results.beside_data if keep_columns else results.alone, results.labels
     if isinstance(rows, Stream):
-        return lazily(design, compute, list(map(str, names)), rows, keep_columns, labels)
+        return lazily(
+            design.for_prediction.needed, compute, list(map(str, names)), rows, keep_columns, labels
+        )
     assert isinstance(rows, Table)
     values = compute(rows)
     if keep_columns:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regress.data.table import Table
+from regress.design.absorbed import AbsorbedEffect, in_long_blocks
 from regress.design.coding import Levels, Shape
 from regress.design.counts import RowCounts
 from regress.design.covariance_choice import CLASSICAL, CovarianceChoice
@@ -20,7 +21,7 @@ from regress.errors import DataError, checks_keywords, first_few
 from regress.formula.terms import History, expand
 from regress.models import files, version_1
 from regress.models.estimator import ESTIMATORS, Estimator, FitType
-from regress.transforms.contrasts import CONSTANT, Contrast, contrast_named
+from regress.transforms.contrasts import CONSTANT, INDICATORS, Contrast, contrast_named
 from regress.transforms.lag_reach import rows_reached
 from regress.transforms.supplied import supplied_constant
 from regress.transforms.timing import Period, Timing
@@ -101,8 +102,10 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
         "schema": {name: variables.schema[name] for name in variables.columns()},
         "states": variables.states,
         "shapes": {
-            label: _shape_record(shape) for label, shape in data.design.layout.shapes.items()
+            label: _shape_record(shape)
+            for label, shape in data.design.with_instruments.shapes.items()
         },
+        "effects": [effect.record() for effect in data.design.effects],
         "counts": data.counts._asdict(),
         "numbers": numbers,
     }
@@ -118,7 +121,7 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
     variables = Variables.bind(formula.variables.values(), list(schema), used, is_version_1, timing)
     missing = record.get("missing", "drop")
     if missing == "impute":
-        variables = variables.with_gaps_filled(formula.response_label)
+        variables = variables.with_gaps_filled(formula)
     variables = replace(variables, schema=schema, states=record["states"])
     shapes = {label: _shape(shape) for label, shape in record["shapes"].items()}
     kind, clusters, lags = record.get("covariance", CLASSICAL)
@@ -132,12 +135,15 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
         record.get("offset", ""),
         CovarianceChoice(kind, tuple(clusters), lags),
     )
-    data = ModelData(
-        Design.of([formula], variables, shapes), options, RowCounts(**record["counts"]), None
-    )
+    saved = zip(formula.effects, record.get("effects", []), strict=True)
+    effects = [AbsorbedEffect.restore(*each) for each in saved]
+    design = replace(Design.of([formula], variables, shapes), effects=effects)
+    data = ModelData(design, options, RowCounts(**record["counts"]), None)
     data = replace(data, options=replace(options, env=_env_used(data)))
     if rows is not None:
         table = variables.select(Table.restore(rows), variables.columns())
+        if effects:
+            table = in_long_blocks(table, effects, design.with_instruments.width)
         data = replace(data, rows=table, options=replace(data.options, **rows["values"]))
     return ESTIMATORS[record["model"]](**record["settings"]).restore(data, record["numbers"])
 
@@ -209,5 +215,5 @@ def _shape(record: Record | list[str]) -> Shape:
         return tuple(record)
     (kind, base, how_many, *more), names = record["contrast"], tuple(record["names"])
     shares = np.reshape(record["shares"], len(names)).tolist()
-    kind = kind if kind == CONSTANT else contrast_named(kind).kind
+    kind = kind if kind in (CONSTANT, INDICATORS) else contrast_named(kind).kind
     return Levels(names, shares, Contrast(kind, base, how_many, *more))

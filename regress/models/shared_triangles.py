@@ -33,11 +33,11 @@ def triangles_by_fold(data: ModelData) -> Plan[list[Triangle]]:
     design, size = data.design, data.training_rows().size_hint()
 
     def problem(frame: ModelFrame) -> Problem:
-        matrix = design.layout.matrix(frame).beside(design.response_less_offset(frame))
-        return Problem(matrix, frame.weights, frame.parts)
+        return Problem(design.all_columns(frame), frame.weights, frame.parts)
 
     return through(
-        problem, factorise(design.layout.width, size, design.has_intercept, data.folds.parts)
+        problem,
+        factorise(design.with_instruments.width, size, design.has_intercept, data.folds.parts),
     )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from regress.design.options import Options
 from regress.errors import NotApplicableError
+from regress.formula.terms import with_offset
 from regress.models.estimator import Estimator
 
 
@@ -31,7 +32,7 @@ class Template:
 
     def __repr__(self) -> str:
         offset = f" + offset({self._offset})" if self._offset else ""
-        return self._estimator.call(self._formula + offset, self._options)
+        return self._estimator.call(with_offset(self._formula, offset), self._options)
 
     if not TYPE_CHECKING:
 

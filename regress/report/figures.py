@@ -1,4 +1,4 @@
-"""The figures of a fit against one predictor, a penalty's path, ROC curves and intervals."""
+"""The figures of a fit against one predictor, a penalty's path, ROC curves and coefficients."""
 
 from __future__ import annotations
 
@@ -23,6 +23,15 @@ class Curve(NamedTuple):
     grid: Array
     band: Array  # The fitted values on the grid, then any lower and upper bounds.
     means: tuple[Array, Array] | None
+
+
+class EventStudy(NamedTuple):
+    response: str
+    factor: str
+    levels: Sequence[str]
+    is_reference: Array
+    values: Array  # The estimates, the lower bounds and the upper bounds, each for every level.
+    level: float
 
 
 def draw_fit(
@@ -157,4 +166,33 @@ def draw_intervals(estimates: pd.DataFrame, level: float, ax: Axes | None) -> Fi
     if len(models) > 1:
         labels = [literal(model, 25) for model in models]
         ax.legend(marks, labels, frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def draw_event_study(study: EventStudy, ax: Axes | None) -> Figure:
+    """Levels that are numbers or dates keep their distances. Others stand evenly, in order."""
+    figure, (ax,) = new_figure(1, 1, (7.5, 4.5), ax)
+    places: Any = pd.to_numeric(np.array(study.levels, object), errors="coerce")
+    if not np.isfinite(places).all():
+        places = pd.to_datetime(list(study.levels), format="ISO8601", errors="coerce").to_numpy()
+    if not np.isfinite(places).all():
+        places = np.arange(len(study.levels))
+        ax.set_xticks(places, [literal(name, 20) for name in study.levels])
+        ax.tick_params(axis="x", labelrotation=90 if len(places) > 8 else 0)
+    elif places.dtype.kind == "M":
+        ax.tick_params(axis="x", labelrotation=45)
+    elif not (places % 1).any():
+        ax.locator_params(axis="x", integer=True, nbins=15)
+    ax.axhline(0, color="0.6", linewidth=1)
+    estimates, low, high = study.values[:, ~study.is_reference]
+    spread = np.nan_to_num([estimates - low, high - estimates])
+    ax.errorbar(
+        places[~study.is_reference], estimates, spread, fmt="o", color=COLOURS[0], capsize=3
+    )
+    for place in places[study.is_reference]:
+        ax.axvline(place, color="0.6", linestyle=":", linewidth=1)
+        ax.plot(place, 0, "o", color=COLOURS[0], markerfacecolor="white")
+    reference = "; the open point is the reference" * bool(study.is_reference.any())
+    ax.set(xlabel=literal(study.factor), ylabel=f"Estimate and {100 * study.level:g}% interval")
+    ax.set_title(literal(f"Effect on {study.response}{reference}", 80), fontsize="medium")
     return figure

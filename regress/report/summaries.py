@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
@@ -102,12 +101,14 @@ class Summary(Printout):
 @dataclass(frozen=True, repr=False, eq=False)
 class LinearSummary(Summary):
     residuals: Residuals
+    size: int
     is_weighted: bool
     sigma: float
     df_residual: int
     r_squared: float
     adj_r_squared: float
     f_statistic: FTest | None
+    ending: list[str]
 
     def lines(self) -> list[str]:
         title = "Weighted Residuals:" if self.is_weighted else "Residuals:"
@@ -118,21 +119,23 @@ class LinearSummary(Summary):
             f"on {self.df_residual} degrees of freedom"
         )
         lines += self.omissions.missing_lines()
+        if self.f_statistic or self.r_squared:
+            lines.append(
+                f"Multiple R-squared:  {general(self.r_squared)},\t"
+                f"Adjusted R-squared:  {general(self.adj_r_squared)} "
+            )
         if test := self.f_statistic:
             p_value = p_values([test.p_value], 4)[0].replace("NaN", "NA")
-            lines += [
-                f"Multiple R-squared:  {general(self.r_squared)},\t"
-                f"Adjusted R-squared:  {general(self.adj_r_squared)} ",
+            lines.append(
                 f"F-statistic: {general(test.value)} on {test.numerator_df} and "
-                f"{test.denominator_df} DF,  p-value: {p_value}",
-            ]
-        return [*lines, ""]
+                f"{test.denominator_df} DF,  p-value: {p_value}"
+            )
+        return [*lines, *self.ending, ""]
 
     def _residual_lines(self) -> list[str]:
         names, values = self.residuals
         if not self.df_residual:
-            count = int((~np.isnan(self.table[:, 0])).sum())
-            return [f"ALL {count} residuals are 0: no residual degrees of freedom!"]
+            return [f"ALL {self.size} residuals are 0: no residual degrees of freedom!"]
         if self.df_residual > 5 and (largest := max(map(abs, values))):
             # Digits that are negligible beside the largest residual would only widen the line.
             decimals = math.floor(max(0, 5 - math.log10(largest)) + 0.5)

@@ -65,7 +65,7 @@ class ResultTable(pd.DataFrame):
 
 
 def _is_p_value(name: str) -> bool:
-    return name.startswith("Pr(") or name == "p.value"
+    return name.startswith("Pr(") or name in ("p.value", "p-value")
 
 
 def _cells(name: str, values: list[float]) -> list[str]:

@@ -17,7 +17,7 @@ from regress.models.estimator import Estimator
 from regress.models.fit import Fit
 from regress.models.glm.estimator import MaximumLikelihood
 from regress.models.glm.families import resolve
-from regress.models.linear import LeastSquares
+from regress.models.linear.estimator import LeastSquares
 from regress.models.multinom.estimator import Multinomial
 from regress.models.outside import Outside, is_outside
 from regress.models.template import Template
@@ -47,11 +47,11 @@ def read_candidates(
             estimator, own = model._estimator, _options_of_template(model, options, columns)
             estimator = estimator.with_default_family(family) if family else estimator
             for_dot = [each for each in columns if each not in estimator.reserved_columns]
-            formula = read_formula(model._formula + own.offset, for_dot)
+            formula = read_formula(model._formula, for_dot, own.offset)
             label = estimator.label(model._formula)
         elif _is_pair(model):
             text, estimator, own = formula_text(model[0]), Outside.of(model[1]), options
-            label, formula = estimator.label(text), read_formula(text + options.offset, columns)
+            label, formula = estimator.label(text), read_formula(text, columns, options.offset)
             if formula.offsets:
                 raise FormulaError(
                     f"{label!r} has an offset, which an outside estimator cannot take."
@@ -62,7 +62,7 @@ def read_candidates(
             )
         else:
             label, estimator, own = formula_text(model), for_formulas, options
-            formula = read_formula(label + options.offset, columns)
+            formula = read_formula(label, columns, options.offset)
         candidates.append(Candidate(label if name is None else name, formula, estimator, own))
     _check_comparable(candidates)
     return candidates
@@ -164,5 +164,5 @@ def batches_of(candidates: list[Candidate]) -> list[list[int]]:
             *env,
         )
         key = key, options.missing, options.timing, options.covariance
-        batches.setdefault(index if formula.history else key, []).append(index)
+        batches.setdefault(index if formula.history or formula.has_bars else key, []).append(index)
     return list(batches.values())

@@ -12,7 +12,8 @@ from regress.design.layout import code_terms
 from regress.design.options import Options
 from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
 from regress.formula.parser import formula_text
-from regress.formula.terms import Formula, History, Term, expand, label, update, update_with_history
+from regress.formula.terms import Formula, History, Term, columns_in, expand, label
+from regress.formula.updating import update, update_with_history
 from regress.models.estimator import Estimator
 from regress.models.fit import AnyFit, Fit, fit_checked, fit_quietly, require_fit
 from regress.report.tables import ResultTable
@@ -168,7 +169,7 @@ class _ModelsInScope(Generic[AnyFit]):
         layout = self.data.design.layout
         coded = code_terms(formula, layout.shapes)
         if without is not None:
-            del coded[formula.intercept + formula.terms.index(without)]
+            del coded[formula.terms.index(without) - len(formula.terms)]
         is_held = all(frozenset(term) in layout.by_variables for term in coded)
         return layout.columns_of(coded) if is_held else None
 
@@ -180,12 +181,16 @@ def _scope_as_text(fit: Fit, scope: Any) -> dict[str, str]:
     for key, end in (scope if isinstance(scope, Mapping) else {"upper": scope}).items():
         check_choice("a key of scope", key, ("lower", "upper"))
         if end is not None:
-            text = end._design.formula.written_out() if isinstance(end, Fit) else formula_text(end)
+            is_fit = isinstance(end, Fit)
+            text = end._design.formula.written_predictors() if is_fit else formula_text(end)
+            text = f"~ {text}" if is_fit else text
             texts[key] = f"~ {text.partition('~')[2] or text}"
             # In a model without terms, a dot can only mean the data's columns.
             if not formula.terms and rows is not None:
-                whole = expand(formula.response_label + texts[key], rows.names_for_dot)
-                texts[key] = f"~ {whole.sides()[1]}"
+                absorbed = set().union(*map(columns_in, formula.variables.values()))
+                columns = [name for name in rows.names_for_dot if name not in absorbed]
+                whole = expand(formula.response_label + texts[key], columns)
+                texts[key] = f"~ {whole.written_predictors()}"
     return texts
 
 

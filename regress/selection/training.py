@@ -144,12 +144,11 @@ class Training:
     def _prepare(self, indexes: list[int], rows: Rows, is_refit: bool) -> ModelData:
         _, first, estimator, options = self.candidates[indexes[0]]
         if first.history:  # The search never checks its columns, so its whole scope is, here.
-            return prepare([first.scope()], rows, options)
-        data = prepare(
+            return prepare([first.scope()], rows, options, takes_bars=estimator.takes_bars)
+        data = estimator.prepare(
             [self.candidates[index].formula for index in indexes],
             rows,
             options,
-            first_pass=estimator.first_pass,
             folds=self.folds if isinstance(self.folds, Folds) and not is_refit else NO_FOLDS,
             check_columns=not is_refit,
         )

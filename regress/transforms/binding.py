@@ -82,6 +82,8 @@ class Scope:
         raise node.error(f"no column named {name!r}.{hint}")
 
     def _function(self, node: Node) -> Function:
+        if node.value == "i multiplier" and callable(self.env.get("i")):
+            raise node.error("i() is built in. Give your own function another name.")
         if callable(self.env.get(node.value)):
             self.used_env[node.value] = self.env[node.value]
             return supplied_function(self.env[node.value], node)

@@ -4,21 +4,33 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from regress.data.columns import respelt
 from regress.errors import DataError, FormulaError, did_you_mean, first_few
 from regress.transforms.values import Value, word
 
 KINDS = ("treatment", "sum", "helmert", "poly", "sas")
 # The coding of a factor that has one level: a constant column, which is then aliased.
 CONSTANT = "constant"
+# The coding of i(): an indicator for each level but those in `base`, which is then a list.
+INDICATORS = "indicators"
 _PANDAS_INTERVAL = re.compile(r"[(\[][^,]+, [^,]+[)\]]")
 
 
 class Contrast(NamedTuple):
     kind: str = "treatment"
-    base: str | int = 1  # The baseline of treatment coding: a level, or its number from one.
+    # The baseline of treatment coding: a level, or its number from one.
+    base: str | int | Sequence[str] = 1
     how_many: int | None = None
     # Given in contr.treatment(3). R then names the columns by the levels' numbers.
     level_count: int | None = None
+
+    def baselines(self, names: Sequence[str]) -> set[int]:
+        """The positions of the levels that get no column of their own."""
+        if self.kind == "sas":
+            return {len(names) - 1}
+        if isinstance(self.base, str | int):
+            return {position_of(self.base, names)}
+        return {position_of(n if n in names else respelt(n), names) for n in self.base}
 
 
 def contrast_named(name: Contrast | str | Value) -> Contrast:

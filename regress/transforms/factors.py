@@ -14,7 +14,7 @@ from regress.data.passes import Plan, ask, on_sample, together
 from regress.errors import DataError, FormulaError, first_few, warn
 from regress.limits import MAX_COLUMNS
 from regress.numerals import format_as
-from regress.transforms.contrasts import Contrast, are_bins, position_of
+from regress.transforms.contrasts import INDICATORS, Contrast, are_bins, position_of
 from regress.transforms.dates import in_units
 from regress.transforms.statistics import State, learn_moments
 from regress.transforms.values import numbers
@@ -128,6 +128,18 @@ def with_contrast(
     if base is not None and contrast.kind != "treatment":
         raise FormulaError("only treatment contrasts have a base level.")
     return replace(made, contrast=contrast._replace(base=base or contrast.base, how_many=how_many))
+
+
+def indicators(x: Column, ref: list[str] | None = None) -> Factor:
+    """The factor of fixest's `i()`. Unlike in `C()`, a number in `ref` is a level's name."""
+    return replace(
+        factor(x, ordered=False), contrast=Contrast(INDICATORS, tuple(ref) if ref else 1)
+    )
+
+
+def multiplier(x: Column) -> Column:
+    """The second variable of `i()`, in which a logical counts as 0 or 1."""
+    return numbers(x) if isinstance(x, Factor) and x.kind == "logical" else x
 
 
 def contrasts_for(kind: str, n: int, base: int = 1) -> Contrast:

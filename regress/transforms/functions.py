@@ -186,6 +186,8 @@ FUNCTIONS: dict[str, Function] = {
         factors.cut, settings=_CUT, required=1, learn=factors.learn_cut, gives_missing=True
     ),
     "C": Function(factors.with_contrast, {"object": column}, _CONTRAST),
+    "i": Function(factors.indicators, {"f": column}, {"ref": words}),
+    "i multiplier": Function(factors.multiplier, {"var": column}),
     "contr.treatment": _contrasts("treatment", base=count),
     **{f"contr.{kind}": _contrasts(kind.lower()) for kind in ("sum", "helmert", "poly", "SAS")},
     "Treatment": Function(factors.treatment, {}, {"reference": level}, gives="constant"),

@@ -17,7 +17,7 @@ from regress.data.columns import LOGICAL_LEVELS, Factor, logical
 from regress.data.passes import Plan, ask, on_sample, through, together
 from regress.data.quantiles import quantiles
 from regress.transforms.expressions import Expression, States, evaluate
-from regress.transforms.functions import Function, r_name
+from regress.transforms.functions import Conversion, Function, r_name
 from regress.transforms.gaps import add_na, learn_add_na
 from regress.transforms.statistics import State
 from regress.transforms.values import Basis, Value, anything, missing_in, numbers, truth
@@ -26,7 +26,7 @@ from regress.transforms.values import Basis, Value, anything, missing_in, number
 _SEES_GAPS = {"is.na", "np.isnan", "addNA"}
 # These change a column's type, and it is the new type that says what a gap becomes. A median would
 # be no level of factor(month), and a level NA would be no rank in as.numeric(quality).
-_FILLED_AFTERWARDS = {"factor", "as.factor", "ordered", "as.ordered", "C", "as.character"}
+_FILLED_AFTERWARDS = {"factor", "as.factor", "ordered", "as.ordered", "C", "i", "as.character"}
 _FILLED_AFTERWARDS |= {"as.numeric", "as.integer", "as.logical"}
 
 
@@ -48,7 +48,9 @@ def with_gaps_filled(
             node, function=function, inputs=(expression,), varies=expression.varies, learns=True
         )
     # Operators, and parameters that take numbers, have no use for a third level of a logical.
-    conversions = list(expression.function.inputs.values()) if expression.function else [numbers]
+    conversions: list[Conversion] = [numbers]
+    if expression.function and name != "i multiplier":
+        conversions = list(expression.function.inputs.values())
     inputs = [
         with_gaps_filled(
             given, spared, conversions[min(at, len(conversions) - 1)] in (numbers, truth)

@@ -13,6 +13,7 @@ from regress.data.block import PART, WEIGHTS, Block, Rows
 from regress.data.passes import Plan, ask, on_sample, through, together
 from regress.errors import DataError, warn
 from regress.formula.syntax import Node
+from regress.formula.terms import Formula
 from regress.transforms.binding import Scope, missing_column_hint
 from regress.transforms.clocks import check_times, learn_zones
 from regress.transforms.expressions import (
@@ -101,10 +102,14 @@ class Variables:
                 )
         return Variables(expressions, scope.used_env, {}, {}, is_version_1, timing)
 
-    def with_gaps_filled(self, response: str) -> "Variables":
-        """The same variables, all but the response filling their gaps."""
+    def with_gaps_filled(self, formula: Formula) -> "Variables":
+        """The same variables, all but the response and any absorbed effects filling their gaps."""
+        response, identifiers = formula.response_label, formula.effect_labels
         spared = list(self.expressions[response].columns()) if response else []
-        filled = {k: with_gaps_filled(e, spared) for k, e in self.expressions.items()}
+        filled = {
+            label: each if label in identifiers else with_gaps_filled(each, spared)
+            for label, each in self.expressions.items()
+        }
         return replace(self, expressions=filled)
 
     @cached_property

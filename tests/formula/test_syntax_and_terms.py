@@ -154,7 +154,7 @@ def test_any_expression_fits_or_says_why_not(expression):
         ("y ~ lg(x)", "lg(x)"),
         ("y ~ 2 * x", "2"),
         ("y ~ poly(x, degre = 2, rwa = T)", "T"),
-        ("y ~ x | g", "x | g"),
+        ("y ~ (x | g)", "x | g"),
         ("y ~ I(x + c(1, 2))", "c(1, 2)"),
         ("y ~ I(__import__('os'))", "__import__('os')"),
     ],

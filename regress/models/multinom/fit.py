@@ -154,7 +154,8 @@ class MultinomialFit(MulticlassFit, InferentialFit):
         if kind in ("HC2", "HC3"):
             raise self._not_applicable(kind)
         size = self.nobs
-        return Sandwich(self._maximum.cov_root, self._scores, size, size - self.rank, 1 / size)
+        bread, scores = self._maximum.cov_root, self._for_passes()._scores
+        return Sandwich(bread, bread, scores, size, size - self.rank, 1 / size)
 
     def _scores(self, frame: ModelFrame) -> WorkingRows:
         """Each row's columns times its residual in each class, in the place of a model matrix."""

@@ -1,10 +1,8 @@
-"""`lm`: least squares."""
+"""`LinearFit`: what `lm` returns."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, final
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -13,148 +11,20 @@ from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.passes import ask, through
 from regress.data.quantiles import quantiles
-from regress.design.covariance_choice import CovarianceChoice
-from regress.design.design import Design
-from regress.design.model_data import FirstPass, ModelData
-from regress.design.options import Options
-from regress.errors import check_tolerance, checks_keywords, warn
-from regress.formula.terms import Formula
+from regress.design.matrix import Matrix
+from regress.design.model_data import ModelData
+from regress.errors import checks_keywords, warn
 from regress.inference.estimates import Estimates
 from regress.inference.influence import WorkingRows
 from regress.inference.tables import AnalysisOfVariance, step_criterion
 from regress.linalg.least_squares import Solution, solve
-from regress.linalg.triangle import Triangle, column_norms, merge_all
 from regress.models.classical import ClassicalFit
-from regress.models.estimator import Batch, Estimator
-from regress.models.fit import fit_model
+from regress.models.estimator import Estimator
 from regress.models.prediction import PredictOptions
-from regress.models.shared_triangles import SharedTriangles, triangles_by_fold
 from regress.report.summaries import QUARTILE_NAMES, FTest, LinearSummary, Residuals, decimals
 from regress.transforms.variables import ModelFrame
 
 
-@checks_keywords
-def lm(
-    formula: Any,
-    data: Any = None,
-    *,
-    weights: Any = None,
-    subset: Any = None,
-    offset: Any = None,
-    missing: str = "drop",
-    time: str | None = None,
-    unit: str | None = None,
-    vcov: str | None = None,
-    cluster: Any = None,
-    lags: int | None = None,
-    contrasts: Mapping[str, str] | None = None,
-    env: Mapping[str, Any] | None = None,
-    tol: float = 1e-7,
-) -> "LinearFit":
-    """Fit a linear model by least squares, as R's `lm` does.
-
-    Parameters
-    ----------
-    formula : str
-        An R formula, `response ~ terms`. `a + b` has both terms, `a:b` is their interaction and
-        `a * b` all three. `.` is every other column, `- a` takes a term out and `- 1` the
-        intercept. Arithmetic goes inside `I()`, as in `I(x^2)`, and functions such as `log`,
-        `factor`, `poly` and `ns` are R's. An unusual column name goes in backticks.
-    data : table, optional
-        A pandas or polars frame, an Arrow table or a dict of columns; or, beyond memory, a polars
-        `LazyFrame`, an Arrow dataset or a Dask frame. Text and categorical columns are factors.
-        By default, rows with a missing value are dropped. Without data, the result is a template
-        for `compare` and `cross_validate`.
-    weights : str or array, optional
-        A column's name, an expression such as "1 / age", or a value for each row.
-    subset : str or array, optional
-        The rows to use: an expression such as "age < 50", or a mask.
-    offset : str or array, optional
-        A term whose coefficient is fixed at 1, as `offset()` in the formula. Values for each row
-        become a column named `.offset`, which new rows then need.
-    missing : {"drop", "impute"}
-        "impute" gives a missing number its column's training median, and a missing label a level
-        `NA`. Rows without a response are still dropped.
-    time, unit : str, optional
-        The columns that order the rows for `lag`, `diff` and `past_mean`: time within unit.
-    vcov : {"classical", "HC0", "HC1", "HC2", "HC3", "NW"}, optional
-        The covariance that every test and interval of the fit uses. "HC1" and its like allow for
-        unequal variances. "NW" is Newey and West's, for errors that persist over `time`.
-    cluster : str, list of two, or array, optional
-        Rows with the same label may have correlated errors. By itself it means "HC1".
-    lags : int, optional
-        How many periods "NW" looks across; by default, floor(4 (n / 100)^(2/9)).
-    contrasts : dict, optional
-        For a factor, one of "treatment", "sum", "helmert", "poly" and "SAS".
-    env : dict, optional
-        Your own functions and constants, by the names that the formula uses.
-    tol : float, default 1e-7
-        A column is aliased if the columns before it leave less than this share of its norm.
-
-    Returns
-    -------
-    LinearFit
-        Start with its `summary()`, `coef`, `confint()`, `predict(data)` and `plot()`. `tidy()`
-        gives the tests as a DataFrame. `anova`, `drop1`, `vif` and `step` take the fit.
-
-    Raises
-    ------
-    FormulaError
-        If the formula cannot be read, or names something that does not exist.
-    DataError
-        If the data cannot give a trustworthy answer as it stands.
-
-    Examples
-    --------
-    >>> from regress import datasets, lm
-    >>> houses = datasets.saratoga()
-    >>> fit = lm("price ~ livingArea + new", houses)
-    >>> fit.coef.round(1).to_dict()
-    {'(Intercept)': -3680.8, 'livingArea': 114.5, 'newNo': 15394.2}
-    >>> fit.predict({"livingArea": 2000, "new": "Yes"}).round().tolist()
-    [225354.0]
-    """
-    covariance = CovarianceChoice.of(vcov, cluster, lags)
-    options = Options.of(weights, subset, contrasts, env, missing, time, unit, covariance)
-    return fit_model(LeastSquares(tol), formula, data, options, offset)
-
-
-@dataclass(frozen=True)
-class LeastSquares(Estimator["LinearFit"]):
-    tol: float = 1e-7
-    name = "lm"
-
-    def __post_init__(self) -> None:
-        check_tolerance(self.tol)
-
-    @property
-    def first_pass(self) -> FirstPass:
-        return triangles_by_fold
-
-    def fit(self, data: ModelData) -> "LinearFit":
-        triangle = merge_all(data.run_first(triangles_by_fold))
-        return LinearFit(data, self, solve(triangle, self.tol))
-
-    def fit_many(self, data: ModelData, formulas: Sequence[Formula]) -> Batch["LinearFit"]:
-        return SharedTriangles(
-            data, formulas, self.tol, lambda own, found: LinearFit(own, self, found)
-        )
-
-    def restore(self, data: ModelData, numbers: dict[str, Any]) -> "LinearFit":
-        triangle = Triangle.restore(numbers["triangle"], data.design.layout.width + 1)
-        fit = LinearFit(data, self, solve(triangle, self.tol))
-        if numbers["residuals"] is not None:
-            vars(fit)["_residual_summary"] = Residuals(**numbers["residuals"])
-        return fit._with_saved_covariance(numbers)
-
-    def arguments(self) -> list[str]:
-        return []
-
-    def label(self, formula: str) -> str:
-        return formula
-
-
-@final
 class LinearFit(ClassicalFit):
     """What `lm` returns. It never changes, whatever happens to the data afterwards.
 
@@ -164,12 +34,12 @@ class LinearFit(ClassicalFit):
     (0.516, 68568)
     """
 
-    _estimator: LeastSquares
+    _explained_by_effects = 0.0  # The squares that any absorbed effects explain by themselves.
     _estimates_dispersion = _has_normal_errors = True
     _cluster_kind = "HC1"
-    _intervals = ("confidence", "prediction")
+    _intervals: tuple[str, ...] = ("confidence", "prediction")
 
-    def __init__(self, data: ModelData, estimator: LeastSquares, solution: Solution) -> None:
+    def __init__(self, data: ModelData, estimator: Estimator[Any], solution: Solution) -> None:
         super().__init__(data, estimator, solution)
         self._pearson_squares, self._plain_triangle = solution.rss, solution.triangle
 
@@ -215,9 +85,9 @@ class LinearFit(ClassicalFit):
         >>> round(fit.r_squared, 3)
         0.516
         """
-        if not len(self._effects):
+        if not self._model_df:
             return 0.0
-        explained = float(self._effects @ self._effects)
+        explained = self._explained_by_terms + self._explained_by_effects
         return explained / (explained + self.deviance) if explained + self.deviance else math.nan
 
     @property
@@ -229,10 +99,10 @@ class LinearFit(ClassicalFit):
         >>> round(fit.adj_r_squared, 3)
         0.515
         """
-        if not len(self._effects):
+        if not self._model_df:
             return 0.0
         df = self.df_residual
-        return 1 - (1 - self.r_squared) * (len(self._effects) + df) / df if df else math.nan
+        return 1 - (1 - self.r_squared) * (self._model_df + df) / df if df else math.nan
 
     @property
     def loglik(self) -> float:
@@ -268,22 +138,45 @@ class LinearFit(ClassicalFit):
         {'Estimate': 111.17, 'Std. Error': 2.76, 't value': 40.29, 'Pr(>|t|)': 0.0}
         """
         estimates = self._estimates(vcov, cluster)
-        robust = estimates.description
+        notes = self._summary_notes()
+        if estimates.description:
+            notes.append(f"Standard errors and F test: {estimates.description}")
         return LinearSummary(
             call=self._call,
             names=estimates.names,
             headings=estimates.headings,
             table=estimates.tests(),
             omissions=self._omissions,
-            notes=[f"Standard errors and F test: {robust}"] if robust else [],
+            notes=notes,
             residuals=self._residual_summary,
+            size=self.nobs,
             is_weighted=self._data.counts.weights_vary,
             sigma=self.sigma,
             df_residual=self.df_residual,
             r_squared=self.r_squared,
             adj_r_squared=self.adj_r_squared,
             f_statistic=self._f_test(estimates),
+            ending=self._summary_ending(vcov, cluster),
         )
+
+    def _summary_notes(self) -> list[str]:
+        return []
+
+    def _summary_ending(self, vcov: str | None, cluster: Any) -> list[str]:
+        return []
+
+    @property
+    def _tol(self) -> float:
+        return float(self._estimator.settings()["tol"])
+
+    @property
+    def _explained_by_terms(self) -> float:
+        return float(self._effects @ self._effects)
+
+    @property
+    def _model_df(self) -> int:
+        """The degrees of freedom that the model has besides a constant."""
+        return len(self._effects) + max(self._solution.triangle.absorbed_rank - 1, 0)
 
     @property
     def _effects(self) -> Array:
@@ -312,7 +205,7 @@ class LinearFit(ClassicalFit):
         if not self.df_residual:
             return Residuals([], [])
         data = self._data.with_rows_checked("summary()")
-        residuals = partial(_weighted_residuals, self._design, self._coefficients)
+        residuals = self._for_passes()._weighted_residuals
         if self.df_residual > 5:
             quartiles = data.run(through(residuals, quantiles((0, 0.25, 0.5, 0.75, 1))))
             return Residuals(QUARTILE_NAMES, quartiles.tolist())
@@ -323,12 +216,30 @@ class LinearFit(ClassicalFit):
 
         return Residuals(*map(list, zip(*data.run(ask(labelled, list.__add__)))))
 
+    def _residuals_of(self, frame: ModelFrame) -> Array:
+        fitted = self._design.layout.matrix(frame).times(self._coefficients)
+        return np.asarray(self._design.response_less_offset(frame) - fitted)
+
+    def _weighted_residuals(self, frame: ModelFrame) -> Array:
+        residuals, weights = self._residuals_of(frame), frame.weights
+        return residuals if weights is None else residuals * np.sqrt(weights)
+
+    def _all_columns(self, frame: ModelFrame) -> Matrix:
+        """[X Z y], as they were when their triangle was found."""
+        return self._design.all_columns(frame)
+
     def _working(self, frame: ModelFrame) -> WorkingRows:
         matrix = self._design.layout.matrix(frame).compacted()
         fitted = self._design.linear_predictor(frame, matrix, self._coefficients)
-        residuals, weights = self._design.response(frame) - fitted, frame.weights
+        return self._working_rows(frame, matrix, self._design.response(frame) - fitted, fitted)
+
+    def _working_rows(
+        self, frame: ModelFrame, matrix: Matrix, residuals: Array, fitted: Array | None = None
+    ) -> WorkingRows:
+        fitted = self._design.response(frame) - residuals if fitted is None else fitted
+        weights = frame.weights
         scaled = residuals if weights is None else residuals * np.sqrt(weights)
-        weights = np.ones(frame.size) if weights is None else weights
+        weights = np.broadcast_to(1.0, frame.size) if weights is None else weights
         return WorkingRows(matrix, weights, residuals, fitted, pearson=scaled, deviance=scaled)
 
     def _check_interval(self, options: PredictOptions) -> None:
@@ -341,20 +252,22 @@ class LinearFit(ClassicalFit):
             self._solution,
             self.deviance,
             self._test_dispersion,
-            submodels=partial(self._solution.submodels, tol=self._estimator.tol),
-            fingerprint=float(column_norms(self._solution.triangle.root[:, -1:])[0]),
+            submodels=partial(self._solution.submodels, tol=self._tol),
+            fingerprint=float(self._plain_triangle.norms[-1]),
         )
 
     def _criterion(self, k: float) -> tuple[float, int]:
-        return float(step_criterion(self.nobs, self.deviance, self.rank, k)), self.rank
+        rank = self._solution.full_rank
+        return float(step_criterion(self.nobs, self.deviance, rank, k)), rank
 
     def _criterion_of(self, columns: list[int], k: float) -> tuple[float, int]:
-        ((rss, rank),) = self._solution.submodels([columns], self._estimator.tol)
+        ((rss, rank),) = self._solution.submodels([columns], self._tol)
+        rank += self._solution.triangle.absorbed_rank
         return float(step_criterion(self.nobs, rss, rank, k)), rank
 
-    def _reduced_to(self, data: ModelData, columns: list[int]) -> "LinearFit":
+    def _reduced_to(self, data: ModelData, columns: list[int]) -> Self | None:
         triangle = self._solution.triangle.select(columns)
-        return LinearFit(data, self._estimator, solve(triangle, self._estimator.tol))
+        return type(self)(data, self._estimator, solve(triangle, self._tol))
 
     def _model_statistics(self) -> dict[str, float]:
         test = self._f_test(self._estimates()) or FTest(math.nan, 0, 0, math.nan)
@@ -383,7 +296,7 @@ class LinearFit(ClassicalFit):
         own = {"triangle": self._solution.triangle.record(), "residuals": residuals}
         return own | self._covariance_numbers()
 
-
-def _weighted_residuals(design: Design, coefficients: Array, frame: ModelFrame) -> Array:
-    residuals = design.response_less_offset(frame) - design.layout.matrix(frame).times(coefficients)
-    return np.asarray(residuals if frame.weights is None else residuals * np.sqrt(frame.weights))
+    def _with_saved(self, numbers: dict[str, Any]) -> Self:
+        if numbers["residuals"] is not None:
+            vars(self)["_residual_summary"] = Residuals(**numbers["residuals"])
+        return self._with_saved_covariance(numbers)

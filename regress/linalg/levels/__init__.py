@@ -1,0 +1,1 @@
+"""Least squares on absorbed effects, solved among their levels and not among the rows."""

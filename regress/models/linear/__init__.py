@@ -1,0 +1,1 @@
+"""`lm`: least squares, perhaps with absorbed effects or instruments."""
