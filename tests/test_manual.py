@@ -102,7 +102,7 @@ def test_every_public_docstring_has_its_sections(name, value):
 
 
 def test_a_fit_shows_only_what_the_manual_documents(houses):
-    pages = "models.md", "inference.md", "classes-and-penalties.md"
+    pages = "models.md", "inference.md", "classes-and-penalties.md", "panels.md"
     manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
     for model in (regress.lm, regress.glm, regress.ridge, regress.multinom):
         names = [name for name in dir(model("I(age > 9) ~ rooms", houses)) if name[0] != "_"]

@@ -194,7 +194,7 @@ def as_factor(column: Column) -> Factor:
     if column.ndim > 1:
         raise DataError("a column of vectors cannot be used as labels.")
     check_exact(column)
-    codes, values = pd.factorize(np.asarray(column) + 0.0)  # Adding zero turns -0.0 into 0.0.
+    codes, values = _coded(column)
     if len(values) > MAX_COLUMNS:
         raise DataError(f"these numbers would make more than {MAX_COLUMNS:,} levels, the limit.")
     is_whole = isinstance(column, Integers)
@@ -205,6 +205,37 @@ def as_factor(column: Column) -> Factor:
         return factor_of(codes, names, "factor", "alphabetical")
     numbers = [int(v) if is_whole and v.is_integer() else v for v in values.tolist()]
     return factor_of(codes, numbers, "factor", "numeric")
+
+
+def _coded(numbers: Array) -> tuple[Array, Array]:
+    """Each row's code, and the distinct values."""
+    found = close_whole_numbers(numbers) if len(numbers) > 2000 else None
+    codes, values = found or pd.factorize(np.asarray(numbers) + 0.0)  # -0.0 becomes 0.0.
+    return codes, np.asarray(values)
+
+
+def close_whole_numbers(column: Array) -> tuple[Array, Array] | None:
+    """If the numbers are whole and lie close together, their codes and their sorted values.
+
+    These need no hashing, which takes several times as long.
+    """
+    numbers = np.asarray(column)
+    least, greatest = numbers.min().item(), numbers.max().item()  # A gap makes these NaN.
+    if not (greatest - least < len(numbers) and least % 1 == 0):
+        return None
+    offsets = np.subtract(numbers, least, dtype=np.intp if numbers.dtype.kind == "i" else None)
+    codes = offsets.astype(np.intp, copy=False)
+    if codes is not offsets and not (codes + least == numbers).all():
+        return None
+    codes, used = without_unused(codes, int(greatest - least) + 1)
+    return codes, used + float(least)
+
+
+def without_unused(codes: Array, count: int) -> tuple[Array, Array]:
+    """The codes renumbered without those that no row has, and the old codes that stay."""
+    is_used = np.zeros(count, bool)
+    is_used[codes] = True
+    return codes if is_used.all() else (is_used.cumsum() - 1).take(codes), np.flatnonzero(is_used)
 
 
 def check_exact(numbers: Array) -> None:

@@ -40,11 +40,9 @@ def close_integers(column: Column) -> Array | None:
     if isinstance(column, Factor) or column.dtype.kind != "i" or not len(column):
         return None
     least = int(column.min())
-    return (
-        np.subtract(column, least, dtype=np.intp)
-        if int(column.max()) - least < len(column)
-        else None
-    )
+    if int(column.max()) - least >= len(column):
+        return None
+    return np.subtract(column, least, dtype=np.intp)
 
 
 def label_codes(argument: str, column: Column) -> Array:

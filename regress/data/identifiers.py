@@ -12,8 +12,14 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.data.columns import Column, Days, Factor, Integers, check_exact
-from regress.data.groups import close_integers
+from regress.data.columns import (
+    Column,
+    Days,
+    Factor,
+    check_exact,
+    close_whole_numbers,
+    without_unused,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +78,13 @@ def stored_as(column: Column) -> str:
     return "date" if isinstance(column, Days) else "number"
 
 
+def are_exact_integers(column: Column) -> bool:
+    """Whether a column is stored as integers that floats could hold too."""
+    if isinstance(column, Factor) or column.dtype.kind != "i" or column.ndim > 1:
+        return False
+    return column.dtype.itemsize < 8 or max(-int(column.min()), int(column.max())) < 2**53
+
+
 def _ready(index: "pd.Index[Any]") -> "pd.Index[Any]":
     """pandas builds its hash table at the first look-up, which two threads must not do at once."""
     index.get_indexer(index[:1])
@@ -90,34 +103,24 @@ def _positions(known: "pd.Index[Any]", column: Column) -> Array:
 def _factorised(column: Column) -> tuple[Array, Array]:
     """The distinct values in order, and the position of each row among them."""
     if isinstance(column, Factor):
-        used, codes = _without_unused(column.codes.astype(np.intp), len(column.levels))
+        codes, used = without_unused(column.codes.astype(np.intp), len(column.levels))
         return _sorted(np.array(column.levels, dtype=object)[used], codes)
     if column.dtype == object:
         codes, names = pd.factorize(column)
         return _sorted(np.asarray(names), codes)
-    keys = _as_integers(column)
-    if (offsets := close_integers(keys)) is not None:
-        used, codes = _without_unused(offsets, 0)
-        return used + float(keys[0] - offsets[0]), codes
-    codes, distinct = pd.factorize(keys)
+    check_exact(column)
+    if len(column) and (found := close_whole_numbers(column)):
+        return found[1], found[0]
+    codes, distinct = pd.factorize(_as_integers(np.asarray(column)))
     return _sorted(np.asarray(distinct, np.float64), codes)
 
 
-def _as_integers(column: Array) -> Array:
-    """The numbers as integers, which are far quicker to code, if they all are."""
-    numbers = np.asarray(column)
-    if numbers.dtype.kind == "i":
-        return numbers
-    if max(-numbers.min(initial=0), numbers.max(initial=0)) >= 2**53:
-        check_exact(column)
+def _as_integers(numbers: Array) -> Array:
+    """The numbers as integers, which are far quicker to hash, if they all are."""
+    if numbers.dtype.kind == "i" or abs(numbers).max(initial=0) >= 2**53:
         return numbers
     whole = numbers.astype(np.int64)
-    return whole if isinstance(column, Integers) or (whole == numbers).all() else numbers
-
-
-def _without_unused(codes: Array, count: int) -> tuple[Array, Array]:
-    is_used = np.bincount(codes, minlength=count) > 0
-    return np.flatnonzero(is_used), codes if is_used.all() else (is_used.cumsum() - 1).take(codes)
+    return whole if (whole == numbers).all() else numbers
 
 
 def _sorted(values: Array, codes: Array) -> tuple[Array, Array]:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from regress.arrays import Array
 
 # Some arrays of one length. The entries at one position belong together.
@@ -18,24 +16,20 @@ class Pile(NamedTuple):
     So the work grows in step with the rows, and the memory with what `combine` leaves.
     """
 
-    combine: Callable[[Entries], Entries]  # It merges the entries that are repeated.
+    # It merges the entries that are repeated. Those of rows that are in memory anyway need none.
+    combine: Callable[["Pile"], Entries] | None
     pieces: tuple[Entries, ...]
     size: int
     combined_size: int = 0
 
     @staticmethod
-    def of(combine: Callable[[Entries], Entries], entries: Entries) -> "Pile":
+    def of(combine: Callable[["Pile"], Entries] | None, entries: Entries) -> "Pile":
         return Pile(combine, (entries,), len(entries[0]))
 
     def merge(self, other: "Pile") -> "Pile":
         sizes = self.size + other.size, max(self.combined_size, other.combined_size)
         both = Pile(self.combine, self.pieces + other.pieces, *sizes)
-        if both.size <= max(2 * both.combined_size, _FEWEST_COMBINED):
+        if self.combine is None or both.size <= max(2 * both.combined_size, _FEWEST_COMBINED):
             return both
-        entries = self.combine(both.joined())
+        entries = self.combine(both)
         return Pile(self.combine, (entries,), len(entries[0]), len(entries[0]))
-
-    def joined(self) -> Entries:
-        """All the entries, among which some may still be repeated."""
-        filled = [piece for piece in self.pieces if len(piece[0])] or self.pieces[:1]
-        return filled[0] if len(filled) == 1 else [np.concatenate(each) for each in zip(*filled)]

@@ -131,6 +131,11 @@ class Table(Rows):
         pieces = self.map(work, width)
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=-1)
 
+    def whole(self, name: str) -> Column:
+        """A column of the rows in use, in the type that it is stored in."""
+        column = self.added[name] if name in self.added else self.select([name]).columns[name]
+        return column if self.kept is None else column[self.kept]
+
     def block(self, start: int, stop: int) -> Block:
         rows = slice(start, stop) if self.kept is None else self.kept[start:stop]
         return self._block(rows, start, min(stop, self.size) - start)

@@ -12,7 +12,7 @@ import pandas as pd
 from regress.arrays import Array
 from regress.data.block import WEIGHTS, Rows
 from regress.data.columns import Column
-from regress.data.identifiers import Identifiers, stored_as
+from regress.data.identifiers import Identifiers, are_exact_integers, stored_as
 from regress.data.passes import ask, through, together
 from regress.data.piles import Entries, Pile
 from regress.data.table import Table
@@ -26,7 +26,7 @@ from regress.transforms.values import column
 from regress.transforms.variables import ModelFrame, Variables
 
 _CODES = "\0codes "
-_MOST_NUMBERS_IN_A_BLOCK = 2**22
+_FEWEST_ROWS_IN_A_BLOCK, _MOST_NUMBERS_IN_A_BLOCK = 2**18, 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +79,19 @@ def learn_effects(
         }
         found = rows.run(through(variables.frame, together(plans))).values()
         effects = [
-            AbsorbedEffect(e.name, list(e.variables), Identifiers.coded(pile.joined())[0], kinds)
+            AbsorbedEffect(e.name, list(e.variables), _levels_of(pile), kinds)
             for e, (pile, kinds) in zip(formula.effects, found)
         ]
     return effects, in_long_blocks(rows, effects, width)
 
 
 def in_long_blocks(rows: Rows, effects: Sequence[AbsorbedEffect], width: int) -> Rows:
-    """A block gives a sum for every level, which only as many rows repay."""
-    size = max([2**16, *[len(effect.levels) for effect in effects]])
+    """A block gives a sum for each level in its range, which only as many rows repay."""
+    added, ranges = rows.added if isinstance(rows, Table) else {}, []
+    for effect in effects:
+        codes = np.asarray(added.get(effect.column, [0, len(effect.levels)]))
+        ranges.append(int(np.ptp(codes[:_FEWEST_ROWS_IN_A_BLOCK])))
+    size = max(_FEWEST_ROWS_IN_A_BLOCK, *ranges)
     return rows.in_blocks_of(max(min(size, _MOST_NUMBERS_IN_A_BLOCK // (width + 1)), 2048))
 
 
@@ -141,12 +145,11 @@ def _learned_in_memory(
 
     def learn(effect: Effect) -> tuple[AbsorbedEffect, Array]:
         labels, own = list(effect.variables), variables.only(effect.variables)
-        block = complete.select(own.needed).block(0, complete.size)
-        columns = _columns(labels, own.evaluate(block))
+        columns = _whole_columns(own, complete)
         if counts.weighted == counts.complete:
             levels, codes = Identifiers.coded(columns)
         else:
-            has_weight = np.asarray(block.columns[WEIGHTS]) > 0
+            has_weight = np.asarray(complete.whole(WEIGHTS)) > 0
             levels = Identifiers.coded([each[has_weight] for each in columns])[0]
             codes = levels.codes(columns)
         return AbsorbedEffect(effect.name, labels, levels, list(map(stored_as, columns))), codes
@@ -157,6 +160,16 @@ def _learned_in_memory(
     return [effect for effect, _ in found], table.with_added_of(complete)
 
 
+def _whole_columns(variables: Variables, table: Table) -> list[Column]:
+    """Integers are taken as they are stored, which saves making floats of them and back."""
+    names = [expression.column for expression in variables.expressions.values()]
+    stored = [table.whole(name) for name in names if name is not None]
+    if len(stored) == len(names) and all(map(are_exact_integers, stored)):
+        return stored
+    block = table.select(variables.needed).block(0, table.size)
+    return _columns(list(variables.expressions), variables.evaluate(block))
+
+
 def _columns(labels: Sequence[str], values: dict[str, Any]) -> list[Column]:
     return [column(values[label]) for label in labels]
 
@@ -164,11 +177,17 @@ def _columns(labels: Sequence[str], values: dict[str, Any]) -> list[Column]:
 def _levels_in(labels: list[str], frame: ModelFrame) -> tuple[Pile, list[str]]:
     columns, weights = _columns(labels, frame.values), frame.weights
     used = columns if weights is None else [each[weights > 0] for each in columns]
-    return Pile.of(_distinct, _distinct(used)), list(map(stored_as, columns))
+    return Pile.of(_distinct, Identifiers.coded(used)[0].columns()), list(map(stored_as, columns))
 
 
-def _distinct(columns: Sequence[Column]) -> Entries:
-    return Identifiers.coded(columns)[0].columns()
+def _levels_of(pile: Pile) -> Identifiers:
+    # A block without rows does not show whether its labels would have been numbers or text.
+    pieces = [piece for piece in pile.pieces if len(piece[0])] or pile.pieces
+    return Identifiers.coded(list(map(np.concatenate, zip(*pieces))))[0]
+
+
+def _distinct(pile: Pile) -> Entries:
+    return _levels_of(pile).columns()
 
 
 def _merge(left: tuple[Pile, list[str]], right: tuple[Pile, list[str]]) -> tuple[Pile, list[str]]:

@@ -9,6 +9,7 @@ import scipy
 from regress.arrays import Array
 
 _NO_ROWS = np.arange(0)
+_FEW_COLUMNS = 6
 
 
 class CodedColumns(NamedTuple):
@@ -114,6 +115,11 @@ class Matrix(NamedTuple):
     def dense_products(self) -> Array:
         """The dense columns' products with one another."""
         dense = self.stacked()
+        if len(dense) <= _FEW_COLUMNS and self.size > 4096:  # BLAS is slow on so thin a product.
+            products = np.zeros((len(dense), len(dense)))
+            for at, column in enumerate(dense):
+                products[at, at:] = products[at:, at] = np.dot(dense[at:], column)
+            return products
         whole = dense.base
         is_padded = whole is not None and whole.shape == (_round_up(len(dense)), self.size)
         if whole is None or not is_padded or whole.ctypes.data != dense.ctypes.data:
@@ -150,6 +156,12 @@ class Matrix(NamedTuple):
             columns = coding[codes].toarray().T
             array[at] = columns if values is None else columns * values
         return array
+
+    def columns(self) -> list[Array]:
+        """Every column as an array of floats. Unlike `to_array`, this spares any copy it can."""
+        if self.coded:
+            return list(self.to_array())
+        return [row for each in self.dense for row in np.atleast_2d(np.asarray(each, np.float64))]
 
     def to_sparse(self) -> Any:
         """As SciPy's CSR matrix, with a row for each row. No factor's columns are spelt out."""

@@ -56,6 +56,20 @@ class ModelData:
         variables = self.design.variables
         return variables.frame if self.counts.dropped else variables.known_complete
 
+    def by_codes(self) -> "ModelData":
+        """For passes that need only the codes of the absorbed effects, if the rows carry those."""
+        rows, design = self.rows, self.design
+        if not isinstance(rows, Table) or design.effects[0].column not in rows.added:
+            return self
+        if self.counts.dropped:  # The identifiers then still say which rows are complete.
+            return self
+        labels = design.formula.effect_labels
+        variables = design.variables.only(
+            k for k in design.variables.expressions if k not in labels
+        )
+        design = replace(design, variables=variables)
+        return replace(self, design=design, rows=rows.select(variables.columns()))
+
     def for_each_row(
         self, compute: Callable[[ModelFrame], Array], purpose: str
     ) -> tuple["pd.Index[Any]", Array]:

@@ -14,6 +14,7 @@ from regress.data.sources import aligned, attached
 from regress.data.table import Table
 from regress.design.model_data import ModelData
 from regress.errors import DataError
+from regress.formula.syntax import quote_name
 from regress.transforms.variables import ModelFrame
 
 # A row of ones for the rows that have weight, above a row for each part of their scores.
@@ -90,10 +91,13 @@ def _with_codes(data: ModelData, clusters: tuple[Any, ...]) -> tuple[Table, dict
     table = data.complete_table("cluster") if is_for_used_rows else data.training_rows()
     assert isinstance(table, Table)
     columns = []
+    coded = {e.name: e.column for e in data.design.effects if e.column in table.added}
     for cluster in clusters:
+        if isinstance(cluster, str) and quote_name(cluster) in coded:  # It is an absorbed effect.
+            columns.append(np.asarray(table.whole(coded[quote_name(cluster)])))
+            continue
         if isinstance(cluster, str):
-            column = table.select([cluster]).columns[cluster]
-            column = column if table.kept is None else column[table.kept]
+            column = table.whole(cluster)
         else:
             column = aligned("cluster", cluster, table)
         columns.append(label_codes("cluster", column))

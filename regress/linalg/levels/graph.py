@@ -12,7 +12,8 @@ import scipy
 
 from regress.arrays import Array
 from regress.data.passes import Plan, ask
-from regress.linalg.levels.tables import ByLevel, CodedRows, PairTable, add_by_level, entries_of
+from regress.linalg.levels.sums import ByLevel, CodedRows, LevelSums, merge_each, sum_by_level
+from regress.linalg.levels.tables import PairTable, entries_of
 
 
 class Link(NamedTuple):
@@ -27,15 +28,14 @@ class Link(NamedTuple):
     def of(parent: int, child: int, table: PairTable) -> "Link":
         """Each row of the table joins its columns. Its two ends alone often join them all."""
         if isinstance(table, np.ndarray):
+            if table[0].all():  # One row joins them all, as in any balanced panel.
+                return Link(parent, child, *[np.zeros(size, np.intp) for size in table.shape])
             is_filled = table > 0
             first = is_filled.argmax(axis=1)
             last = table.shape[1] - 1 - is_filled[:, ::-1].argmax(axis=1)
-            has_full_row = is_filled[0].all()
         else:
             first, last = table.indices[table.indptr[:-1]], table.indices[table.indptr[1:] - 1]
-            has_full_row = False
-        components = np.zeros(table.shape[1], np.intp)
-        if not has_full_row and (components := _components(first, last, len(components))).any():
+        if (components := _components(first, last, table.shape[1])).any():
             rows, columns, _ = entries_of(table)
             ends = components[first][rows], components[columns]
             components = _components(*ends, components.max() + 1)[components]
@@ -114,15 +114,14 @@ def without_singletons(counts: ByLevel) -> Plan[ByLevel]:
     if not any(map(len, waiting)):
         return counts
 
-    def sum_codes(rows: CodedRows) -> ByLevel:
-        codes = rows.codes if rows.weights is None else [c[rows.weights > 0] for c in rows.codes]
-        return [
-            np.array([np.bincount(own, other, len(each)) for other in codes], np.int64)
-            for own, each in zip(codes, counts)
-        ]
+    sizes = list(map(len, counts))
 
-    sums = yield from ask(sum_codes, add_by_level)
-    counts, sums = [each.copy() for each in counts], [each.T.copy() for each in sums]
+    def sum_codes(rows: CodedRows) -> list[LevelSums]:
+        counted = rows._replace(weights=None if rows.weights is None else np.sign(rows.weights))
+        return sum_by_level(sizes, counted, [each.astype(np.float64) for each in rows.codes])
+
+    found = yield from ask(sum_codes, merge_each)
+    counts, sums = [each.copy() for each in counts], [e.total().T.astype(np.int64) for e in found]
     while any(map(len, waiting)):
         for at in range(len(counts)):
             levels, waiting[at] = np.unique(waiting[at]), waiting[at][:0]

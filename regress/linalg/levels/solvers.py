@@ -19,10 +19,9 @@ def conjugate_gradients(
     inverse_diagonal: Array,
     right: Array,
     start: Array,
-    tolerance: float,
     most_steps: int,
 ) -> tuple[Array, bool]:
-    """The best solution found, and whether more steps would be of no use."""
+    """The best solution found, and whether it is done: the scaled residual's norm is below one."""
     solution = best = start
     residual = right - times(start) if start.any() else right.copy()
     direction, last, least = np.zeros_like(start), 1.0, np.inf
@@ -33,7 +32,7 @@ def conjugate_gradients(
             best, least = solution, size
         # Rounding leaves a singular system slightly inconsistent. Once nothing else is left of
         # the residual, the steps chase that and the residual grows again.
-        if size <= tolerance**2 or size > 1e12 * least:
+        if size <= 1 or size > 1e12 * least:
             return best, True
         direction *= size / last
         direction += scaled
@@ -55,7 +54,7 @@ def factorised(matrix: Any, is_free: Array, ridge: Array) -> Callable[[Array], A
     )
     # A positive definite matrix needs no pivoting, which would spoil the sparse order.
     factors = scipy.sparse.linalg.splu(
-        shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        shifted, "COLAMD", diag_pivot_thresh=0, options={"SymmetricMode": True}
     )
 
     def solve(right: Array) -> Array:

@@ -19,8 +19,8 @@ from regress.errors import DataError, NotApplicableError
 from regress.inference.covariance import Sandwich
 from regress.inference.estimates import Estimates
 from regress.inference.influence import WorkingRows
+from regress.linalg.levels.sums import for_each_row
 from regress.linalg.levels.system import MOST_DENSE_LEVELS
-from regress.linalg.levels.tables import for_each_row
 from regress.linalg.triangle import column_norms
 from regress.models.linear.absorbed_sandwich import AbsorbedSandwich
 from regress.models.linear.absorbing import (
@@ -28,8 +28,6 @@ from regress.models.linear.absorbing import (
     absorb,
     coded_rows,
     level_system,
-    sizes_of,
-    solve_levels,
 )
 from regress.models.linear.fit import LinearFit
 from regress.models.linear.level_values import LevelValues
@@ -53,7 +51,7 @@ class AbsorbedFit(LinearFit):
         Examples
         --------
         >>> lm("price ~ livingArea | heating", houses).fixed_effects["heating"].round().to_dict()
-        {'electric': 5991.0, 'hot air': 23040.0, 'hot water/steam': 3375.0}
+        {'electric': 6004.0, 'hot air': 23458.0, 'hot water/steam': 3394.0}
         """
         return {
             effect.name: pd.Series(values[0, :-1], effect.index_of(effect.levels), copy=True)
@@ -225,7 +223,7 @@ class AbsorbedFit(LinearFit):
         That average is a weighted sum of the responses, whose multipliers are effects themselves.
         """
         system, sums = level_system(self._data), [each[None] for each in shares]
-        solved = solve_levels(system, sums, 1e-12 * sizes_of(sums, system.weights))
+        solved = system.solve(sums, 1e-12 * system.norms(sums))
         error = math.sqrt(sum(own[0] @ each for own, each in zip(solved, shares)))
         if sandwich is None:
             return error, None

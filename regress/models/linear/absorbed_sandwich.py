@@ -36,7 +36,7 @@ class AbsorbedSandwich(Sandwich):
                 f"clustered {choice.kind} needs the leverages of every pair of rows in a cluster, "
                 'which absorbed effects do not give. Use "HC1", or add the effects as factors.'
             )
-        return super().covariance(data, choice)
+        return super().covariance(data.by_codes(), choice)
 
     def _rows(self, frame: ModelFrame) -> WorkingRows:
         rows = self.working(frame)

@@ -13,20 +13,23 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.data.passes import Plan, ask, through, together
+from regress.data.stream import Stream
 from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
 from regress.errors import DataError
 from regress.linalg.factorise import Problem, factorise
 from regress.linalg.levels.graph import Link, rank_among, without_singletons
-from regress.linalg.levels.system import LevelSystem
-from regress.linalg.levels.tables import (
+from regress.linalg.levels.sums import (
     ByLevel,
     CodedRows,
-    add_by_level,
-    level_sums,
-    tabulate,
+    LevelSums,
+    merge_each,
+    sum_by_level,
+    totals,
 )
+from regress.linalg.levels.system import LevelSystem
+from regress.linalg.levels.tables import by_size, tabulate
 from regress.linalg.triangle import Triangle, column_norms
 from regress.transforms.variables import ModelFrame
 
@@ -35,6 +38,7 @@ from regress.transforms.variables import ModelFrame
 _ACCURACY = 1e-10
 _ROUNDING = 4e-15
 _MOST_ROUNDS = 8
+_SHORT_SUM = 100
 
 
 class Projection(NamedTuple):
@@ -45,10 +49,13 @@ class Projection(NamedTuple):
 
     def within(self, frame: ModelFrame, rows: CodedRows | None = None) -> Matrix:
         """The columns less their effects."""
-        columns = self.design.all_columns(frame).to_array()
-        for values, codes in zip(self.values, (rows or coded_rows(self.design, frame)).codes):
-            for column, own in zip(columns, values):
-                column -= own.take(codes, mode="clip")  # That mode is the quickest.
+        raw = self.design.all_columns(frame).columns()
+        first, *others = (rows or coded_rows(self.design, frame)).codes
+        columns, effects = np.empty((len(raw), frame.size)), np.empty(frame.size)
+        for at, column in enumerate(columns):  # With "clip", `take` writes straight into `out`.
+            np.subtract(raw[at], self.values[0][at].take(first, out=effects, mode="clip"), column)
+            for values, codes in zip(self.values[1:], others):
+                column -= values[at].take(codes, out=effects, mode="clip")
         return Matrix(frame.size, len(columns), [columns], np.arange(len(columns)))
 
 
@@ -68,32 +75,41 @@ def coded_rows(design: Design, frame: ModelFrame) -> CodedRows:
 
 
 def level_system(data: ModelData) -> LevelSystem:
-    sizes = [len(effect.levels) for effect in data.design.effects]
-    return LevelSystem(data.run(through(partial(coded_rows, data.design), tabulate(sizes))))
+    return data.by_codes().run(_system(data, partial(coded_rows, data.design)))
 
 
 def absorb(data: ModelData, tol: float) -> Absorption:
-    design, size = data.design, data.counts.weighted
+    design, size, data = data.design, data.counts.weighted, data.by_codes()
     sizes, to_rows = [len(e.levels) for e in design.effects], partial(coded_rows, design)
 
-    def sum_columns(frame: ModelFrame) -> ByLevel:
-        return level_sums(sizes, to_rows(frame), design.all_columns(frame).to_array())
+    def sum_columns(frame: ModelFrame) -> list[LevelSums]:
+        columns = design.all_columns(frame).columns()
+        return sum_by_level(sizes, to_rows(frame), [None, *columns])
 
     plans: dict[str, Plan[Any]] = {
-        "tables": through(to_rows, tabulate(sizes)),
-        "sums": ask(sum_columns, add_by_level),
+        "pairs": through(to_rows, tabulate(sizes, isinstance(data.rows, Stream))),
+        "sums": ask(sum_columns, merge_each),
     }
+    to_counted_rows = partial(_as_if_unweighted, design)
+    if is_weighted := data.options.weights is not None:
+        plans["counts"] = through(to_counted_rows, _weights_by_level(sizes))
     if len(sizes) > 2 and data.counts.weights_vary:
         # A very light row links levels as surely as any, so the rank is judged without weights.
-        plans["unweighted"] = through(partial(_as_if_unweighted, design), tabulate(sizes))
+        plans["unweighted"] = _system(data, to_counted_rows)
     found = data.run(together(plans))
-    counts, system = found["tables"].counts, LevelSystem(found["tables"])
-    unweighted = LevelSystem(found["unweighted"]) if "unweighted" in found else system
-    redundant, hidden = unweighted.hidden_redundancy()
+    sums = totals(found["sums"])
+    system = LevelSystem([each[0].copy() for each in sums], found["pairs"])
+    counts = [each.astype(np.intp) for each in (found["counts"] if is_weighted else system.weights)]
+    redundant, hidden = found.get("unweighted", system).hidden_redundancy()
     rank = rank_among(system.links, range(len(sizes)), [each > 0 for each in counts]) - redundant
 
-    within = partial(_less_effects, data, sizes)
-    projection, triangle, spreads = _project(design, system, found["sums"], within, tol)
+    # The largest effect is eliminated exactly. Only the rounding of long sums can spoil that.
+    largest = by_size(sizes)[0]
+    checked = [at for at in range(len(sizes)) if at != largest or counts[at].max() > _SHORT_SUM]
+    within = partial(_less_effects, data, checked)
+    projection, triangle, spreads = _project(
+        design, system, [each[1:] for each in sums], within, tol
+    )
     shared = data.run(through(to_rows, without_singletons(counts)))
     singletons = size - int(shared[0].sum())
     if singletons == size:  # Every row then has a dummy of its own, whatever the bound says.
@@ -110,18 +126,20 @@ def absorb(data: ModelData, tol: float) -> Absorption:
     )
 
 
-def solve_levels(system: LevelSystem, sums: ByLevel, tolerances: Array) -> ByLevel:
-    """Each column is solved for at a size of one, so that no square can overflow or vanish."""
-    sizes = sizes_of(sums, system.weights)
-    sizes[sizes == 0] = 1
-    solved = system.solve([each / sizes[:, None] for each in sums], tolerances / sizes)
-    return [each * sizes[:, None] for each in solved]
+def _system(data: ModelData, to_rows: Callable[[ModelFrame], CodedRows]) -> Plan[LevelSystem]:
+    sizes = [len(effect.levels) for effect in data.design.effects]
+    plans: dict[str, Plan[Any]] = {
+        "weights": _weights_by_level(sizes),
+        "pairs": tabulate(sizes, isinstance(data.rows, Stream)),
+    }
+    return LevelSystem(**(yield from through(to_rows, together(plans))))
 
 
-def sizes_of(sums: ByLevel, weights: ByLevel) -> Array:
-    """For each column, the norm of its means by level, spread over the rows."""
-    norms = [column_norms((own / np.sqrt(each)).T) for own, each in zip(sums, weights)]
-    return np.asarray(np.hypot.reduce(norms))
+def _weights_by_level(sizes: list[int]) -> Plan[ByLevel]:
+    def summarise(rows: CodedRows) -> list[LevelSums]:
+        return sum_by_level(sizes, rows, [None])
+
+    return [each[0] for each in totals((yield from ask(summarise, merge_each)))]
 
 
 def _project(
@@ -136,9 +154,9 @@ def _project(
     means = sums[0].sum(axis=1) / total
     constants = abs(means) * np.sqrt(total)
     centred = [own - np.outer(means, each) for own, each in zip(sums, weights)]
-    if not np.isfinite(sizes := sizes_of(centred, weights) + constants).all():
+    if not np.isfinite(sizes := system.norms(centred) + constants).all():
         raise DataError("these values are too large or small for floating point. Rescale them.")
-    values = solve_levels(system, centred, 1e-12 * (sizes - constants) + 1e-15 * constants)
+    values = system.solve(centred, 1e-12 * (sizes - constants) + 1e-15 * constants)
     for _ in range(_MOST_ROUNDS):
         padded = [np.concatenate([each, np.zeros((len(each), 1))], axis=1) for each in values]
         padded[0][:, :-1] += means[:, None]
@@ -146,13 +164,15 @@ def _project(
         triangle, left_over = within(projection)
         spreads, remaining = _spreads(values, centred, sizes), column_norms(triangle.root)
         triangle = triangle._replace(absorbed_norms=np.hypot(spreads, constants))
-        rounding = sizes_of([own * each for own, each in zip(values, weights)], weights) + constants
+        rounding = system.norms([own * each for own, each in zip(values, weights)]) + constants
         allowed = _ACCURACY * remaining + _ROUNDING * rounding
         # A predictor of which so little is left will be aliased, and needs no more digits.
         allowed[:-1][(remaining < tol / 100 * triangle.norms)[:-1]] = np.inf
-        if (sizes_of(left_over, weights) <= allowed).all():
+        if (system.norms(left_over) <= allowed).all():
             return projection, triangle, spreads
-        values = add_by_level(values, solve_levels(system, left_over, allowed / 100))
+        values = list(
+            map(np.add, values, system.solve(left_over, np.minimum(allowed / 100, sizes)))
+        )
     raise DataError(
         "the absorbed effects did not converge, so there is no result. Their levels are linked by "
         "too few rows, or by rows of too little weight. Absorb fewer effects, or fit to the "
@@ -167,10 +187,14 @@ def _spreads(values: ByLevel, sums: ByLevel, sizes: Array) -> Array:
 
 
 def _less_effects(
-    data: ModelData, sizes: list[int], projection: Projection
+    data: ModelData, checked: list[int], projection: Projection
 ) -> tuple[Triangle, ByLevel]:
-    """The triangle of the columns less their effects, and their sums by level."""
-    design = data.design
+    """The triangle of the columns less their effects, and their sums by the checked effects."""
+    design, sizes = data.design, [len(effect.levels) for effect in data.design.effects]
+
+    def sum_columns(both: tuple[CodedRows, Matrix]) -> list[LevelSums]:
+        (codes, weights), columns = both[0], both[1].columns()
+        return [LevelSums.of(sizes[at], codes[at], weights, columns) for at in checked]
 
     def convert(frame: ModelFrame) -> tuple[CodedRows, Matrix]:
         rows = coded_rows(design, frame)
@@ -179,10 +203,12 @@ def _less_effects(
     triangles = factorise(design.with_instruments.width, data.counts.complete, has_intercept=False)
     plans: dict[str, Plan[Any]] = {
         "triangles": through(lambda both: Problem(both[1], both[0].weights), triangles),
-        "sums": ask(lambda both: level_sums(sizes, both[0], both[1].stacked()), add_by_level),
+        "sums": ask(sum_columns, merge_each),
     }
     found = data.run(through(convert, together(plans)))
-    return found["triangles"][0], found["sums"]
+    sums = dict(zip(checked, totals(found["sums"])))
+    zeros = [np.broadcast_to(0.0, (len(projection.values[0]), size)) for size in sizes]
+    return found["triangles"][0], [sums.get(at, none) for at, none in enumerate(zeros)]
 
 
 def _as_if_unweighted(design: Design, frame: ModelFrame) -> CodedRows:

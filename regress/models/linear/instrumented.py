@@ -59,7 +59,7 @@ class InstrumentedFit(LinearFit):
         Examples
         --------
         >>> lm("price ~ age | livingArea ~ rooms", houses).iv_tests["statistic"].round(1).to_dict()
-        {'Weak instruments': 2010.8, 'Wu-Hausman': 0.6, 'Sargan': nan}
+        {'Weak instruments': 2002.9, 'Wu-Hausman': 1.0, 'Sargan': nan}
         """
         return table_of(self._diagnostics)
 

@@ -8,7 +8,8 @@ import numpy as np
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.linalg.levels.graph import Link, about_first_levels, about_means, spanning_tree
-from regress.linalg.levels.tables import ByLevel, by_size, for_each_row
+from regress.linalg.levels.sums import ByLevel, for_each_row
+from regress.linalg.levels.tables import by_size
 
 
 @dataclass(frozen=True)
