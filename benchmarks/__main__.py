@@ -16,10 +16,12 @@ from benchmarks import (
     outside,
     panels,
     selection,
+    sizes,
     streams,
 )
 
 SECTIONS = {
+    "sizes": sizes.run,
     "headline": fitting.headline,
     "small": fitting.small,
     "neighbours": fitting.neighbours,

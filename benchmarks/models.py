@@ -55,15 +55,15 @@ def cross_validated_lasso(rows):
     race(title, contenders, tolerance=1e-2)
 
 
-def logistic(rows):
-    data = frames.numeric(rows, 50)
+def logistic(rows, columns=50):
+    data = frames.numeric(rows, columns)
     chance = 1 / (1 + np.exp(-data.y / data.y.std()))
     data["y"] = (np.random.default_rng(3).random(rows) < chance).astype(float)
     contenders = {
         "regress": lambda: (glm(additive(data), data).coef,),
         "glum": peers.with_glum(additive(data), data, "binomial"),
     }
-    title = f"Logistic regression, {rows:,} rows, 50 columns"
+    title = f"Logistic regression, {rows:,} rows, {columns} columns"
     race(title, contenders, tolerance=1e-3)
 
 

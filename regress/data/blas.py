@@ -45,13 +45,15 @@ def _during(activity: str) -> Iterator[int]:
         with _lock:
             if not _running:
                 _users_setting[:] = [library.num_threads for library in _libraries()]
+            is_new = activity not in _running.values()  # Otherwise the setting is right already.
             _running[token] = activity
-            _set_threads()
+            if is_new:
+                _set_threads()
         yield min([cores(), *_users_setting])
     finally:
         with _lock:
             # The token is gone if the process has forked since, and this is the child.
-            if _running.pop(token, None):
+            if _running.pop(token, None) and activity not in _running.values():
                 _set_threads()
 
 

@@ -210,7 +210,7 @@ class Table(Rows):
         return row if self.kept is None or not row else int(self.kept[row])
 
     def _sample(self) -> Block:
-        if self.size <= _SAMPLED_FROM:
+        if self.given.is_small or self.size <= _SAMPLED_FROM:
             return self.block(0, self.size)
         # The sample takes short runs from all over, so that it also represents sorted data.
         runs = np.linspace(0, self.size - _SAMPLE_RUN, SAMPLE_ROWS // _SAMPLE_RUN).astype(np.intp)

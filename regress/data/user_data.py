@@ -28,7 +28,8 @@ class UserData:
             "polars",
             "pyarrow",
         )
-        if hasattr(data, "__arrow_c_stream__") and (not is_known or hasattr(data, "read_all")):
+        is_foreign = not is_known and hasattr(data, "__arrow_c_stream__")
+        if is_foreign or (hasattr(type(data), "read_all") and hasattr(data, "__arrow_c_stream__")):
             data = import_extra("pyarrow", "arrow").table(data)
         is_columns = not isinstance(data, pd.DataFrame) and isinstance(data, Mapping | pd.Series)
         self.data: Any = _columns_of(data) if is_columns else data

@@ -8,8 +8,7 @@ import scipy
 
 from regress.arrays import Array
 
-_NO_ROWS = np.arange(0)
-_FEW_COLUMNS = 6
+_NO_ROWS, _ALL_ROWS = np.arange(0), slice(None)
 
 
 class CodedColumns(NamedTuple):
@@ -48,22 +47,20 @@ class Matrix(NamedTuple):
         at = np.concatenate([self.dense_at, [self.width]])
         return Matrix(self.size, self.width + 1, [*self.dense, column], at, self.coded)
 
-    def packed(self, out: Array | None = None) -> Array:
-        """The dense columns in one new array, or in `out`."""
-        packed = _padded(len(self.dense_at), self.size) if out is None else out
-        if packed.size:  # One call for all the columns: threads queue for the interpreter less.
-            np.concatenate([piece.reshape(-1, self.size) for piece in self.dense], out=packed)
-        return packed
+    def packed(self, out: Array | None = None, rows: slice = _ALL_ROWS) -> Array:
+        """Some rows of the dense columns in one new array, or in `out`."""
+        if out is None:
+            out = np.empty((len(self.dense_at), len(range(self.size)[rows])))
+        if out.size:  # One call for all the columns: threads queue for the interpreter less.
+            pieces = [each[None, rows] if each.ndim == 1 else each[:, rows] for each in self.dense]
+            np.concatenate(pieces, out=out)
+        return out
 
     def with_dense(self, packed: Array, shift: Array, weights: Array | None) -> "Matrix":
         """The matrix less the shift, times the roots of the weights. This overwrites `packed`."""
-        if len(moved := shift.nonzero()[0]):
-            span = slice(moved[0], moved[-1] + 1)
-            packed[span] -= shift[span, None]
-        coded = self.coded
-        if weights is not None:
-            roots = np.sqrt(weights)
-            packed *= roots
+        coded, roots = self.coded, None if weights is None else np.sqrt(weights)
+        shift_and_scale(packed, shift, roots)
+        if roots is not None:
             coded = [
                 CodedColumns(codes, roots if values is None else values * roots, coding, at)
                 for codes, values, coding, at in coded
@@ -112,21 +109,6 @@ class Matrix(NamedTuple):
         """The squared length of each row of `X @ right`."""
         return np.concatenate([np.einsum("ij,ij->j", q, q) for _, q in self.times_in_strips(right)])
 
-    def dense_products(self) -> Array:
-        """The dense columns' products with one another."""
-        dense = self.stacked()
-        if len(dense) <= _FEW_COLUMNS and self.size > 4096:  # BLAS is slow on so thin a product.
-            products = np.zeros((len(dense), len(dense)))
-            for at, column in enumerate(dense):
-                products[at, at:] = products[at:, at] = np.dot(dense[at:], column)
-            return products
-        whole = dense.base
-        is_padded = whole is not None and whole.shape == (_round_up(len(dense)), self.size)
-        if whole is None or not is_padded or whole.ctypes.data != dense.ctypes.data:
-            whole = dense
-        # Unlike `@`, np.dot releases the interpreter lock however small the result is.
-        return np.asarray(np.dot(whole, whole.T)[: len(dense), : len(dense)])
-
     def magnitudes(self) -> "Matrix":
         """The absolute values, which bound the rounding error of a product."""
         coded = [
@@ -174,12 +156,10 @@ class Matrix(NamedTuple):
         return sparse.hstack(pieces, format="csr")[:, np.argsort(places)]
 
 
-def _round_up(columns: int) -> int:
-    return -(-columns // 4) * 4
-
-
-def _padded(columns: int, size: int) -> Array:
-    """BLAS multiplies columns four at a time; a few columns of zeros beat a ragged edge."""
-    whole = np.empty((_round_up(columns), size))
-    whole[columns:] = 0
-    return whole[:columns]
+def shift_and_scale(columns: Array, shift: Array, scales: Array | None) -> None:
+    """In place, take an amount off each column, and then multiply each row."""
+    if len(moved := shift.nonzero()[0]):
+        span = slice(moved[0], moved[-1] + 1)
+        columns[span] -= shift[span, None]
+    if scales is not None:
+        columns *= scales

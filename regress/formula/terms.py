@@ -1,6 +1,8 @@
 """A formula's text to the list of terms that it stands for."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regress.errors import FormulaError, warn
@@ -12,6 +14,8 @@ from regress.formula.syntax import Node
 
 # A term is the text of each variable that it multiplies, in order of first mention.
 Term = tuple[str, ...]
+_DOT = re.compile(r"(?<!\w)\.(?!\w)")  # One that is no part of a name or a number.
+_LONGEST_REMEMBERED = 2000
 
 
 class History(NamedTuple):
@@ -126,6 +130,18 @@ def with_offset(source: str, offset: str) -> str:
 
 def expand(source: str, columns: Sequence[str]) -> Formula:
     """The terms of a formula, in R's order; `.` stands for the columns that no other part uses."""
+    if len(source) > _LONGEST_REMEMBERED or _DOT.search(source):
+        return _expand(source, columns)
+    return _expand_without_dot(source)
+
+
+@lru_cache(maxsize=256)
+def _expand_without_dot(source: str) -> Formula:
+    """Such a formula depends on its text alone. Every caller shares it, so none may change it."""
+    return _expand(source, [])
+
+
+def _expand(source: str, columns: Sequence[str]) -> Formula:
     parts = parse_formula(source)
     response, algebra = parts.response, Algebra(_unused_elsewhere(parts, columns))
     if response:

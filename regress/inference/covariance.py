@@ -23,6 +23,7 @@ from regress.errors import DataError
 from regress.inference.clusters import Clusters
 from regress.inference.estimates import Estimates
 from regress.inference.influence import WorkingRows
+from regress.linalg.gram import gram
 from regress.linalg.triangle import column_norms
 from regress.transforms.variables import ModelFrame
 
@@ -93,7 +94,7 @@ class Sandwich:
         factors, df = self._corrections(clusters, counts)
         # With two ways, the rows that share both clusters would otherwise count twice.
         meat = sum(
-            sign * np.dot(each, each.T) * (1 if power else factor)
+            sign * gram(each) * (1 if power else factor)
             for sign, each, factor in zip([1, 1, -1], sums, factors)
         )
         names = [each if isinstance(each, str) else "the given groups" for each in choice.clusters]
@@ -181,7 +182,7 @@ class Sandwich:
                     'influence()). Use "HC1", or merge the levels that have a single row.'
                 )
             basis *= scores / free**power if power else scores
-            products += np.dot(basis, basis.T)
+            products += gram(basis)
         return products, total, exact_rows
 
     def _inflated_sums(self, clusters: Clusters, power: float) -> list[Array]:
@@ -220,5 +221,5 @@ def _bartlett_products(scores: Array, times: Array, lags: int) -> Array:
         running[:, times[rows] - start + 1] = scores[:, rows]
         np.cumsum(running, axis=1, out=running)
         windows = running[:, width:] - running[:, :-width]
-        products += np.dot(windows, windows.T)
+        products += gram(windows)
     return products / width

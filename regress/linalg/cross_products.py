@@ -8,10 +8,12 @@ import scipy
 
 from regress.arrays import Array
 from regress.data import blas
-from regress.design.matrix import CodedColumns, Matrix
-from regress.linalg.triangle import back_substitute, rows_with_weight, weighted_means
+from regress.design.matrix import CodedColumns, Matrix, shift_and_scale
+from regress.linalg.gram import MOST_THIN_COLUMNS, gram
+from regress.linalg.triangle import back_substitute, rows_with_weight
 
 _PROBES = 64
+_TILE = 2**19  # Numbers
 
 
 class CrossProducts(NamedTuple):
@@ -32,20 +34,19 @@ class CrossProducts(NamedTuple):
     def of(has_intercept: bool, matrix: Matrix, weights: Array | None) -> "CrossProducts":
         """The sums of one block, in which a column far from zero is centred to keep its digits.
 
-        A few rows suggest which columns those are. The guess is checked against the sums of all
-        the rows, which are taken again if a column was missed.
+        A few rows suggest those columns and their means. The guess is checked against the sums of
+        all the rows, which are taken again if any column is still far from zero.
         """
-        size = rows_with_weight(matrix.size, weights)
-        dense = matrix.packed()
+        size, shift = rows_with_weight(matrix.size, weights), np.zeros(len(matrix.dense_at))
         with np.errstate(over="ignore", invalid="ignore"):
             if not (has_intercept and size):
-                return _sum_products(matrix, dense, weights, size, np.zeros(len(dense), bool))
-            few = dense[:, :: matrix.size // 32 + 1]
-            is_far = _is_near_its_mean(few.sum(axis=1), (few * few).sum(axis=1), share=0.9)
-            sums = _sum_products(matrix, dense, weights, size, is_far)
-            is_missed = _is_near_its_mean(sums.dense[0], sums.dense.diagonal(), share=0.99)
-            if (is_missed & ~is_far).any():
-                return _sum_products(matrix, matrix.packed(), weights, size, is_far | is_missed)
+                return _sum_products(matrix, weights, size, shift)
+            few = matrix.packed(rows=slice(None, None, matrix.size // 32 + 1))
+            shift = _far_means(few @ few[0], np.einsum("ij,ij->i", few, few), share=0.9)
+            sums = _sum_products(matrix, weights, size, shift)
+            missed = _far_means(sums.dense[0], sums.dense.diagonal(), share=0.99)
+            if np.count_nonzero(missed):
+                return _sum_products(matrix, weights, size, shift + missed)
             return sums
 
     def merge(self, other: "CrossProducts") -> "CrossProducts":
@@ -71,7 +72,7 @@ class CrossProducts(NamedTuple):
         by_code = [sums + change * sums[0] for sums in self.by_code]
         return self._replace(shift=shift, dense=dense, by_code=by_code)
 
-    def gram(self) -> Array:
+    def matrix(self) -> Array:
         """X'X, for the shifted columns."""
         terms, dense_at = self.layout.coded, self.layout.dense_at
         if not terms:
@@ -97,38 +98,51 @@ class CrossProducts(NamedTuple):
         if coding.nnz > 16 * starts[-1]:  # Helmert contrasts, for one, are not sparse.
             coding = coding.toarray()
         product = coding.T @ (table @ coding)
-        gram: Array = product if isinstance(product, np.ndarray) else product.toarray(order="C")
+        whole: Array = product if isinstance(product, np.ndarray) else product.toarray(order="C")
         if len(dense_at):
-            gram[:, dense_at] = coding.T @ np.concatenate(self.by_code, axis=1).T
-            gram[dense_at] = gram[:, dense_at].T
-            gram[np.ix_(dense_at, dense_at)] = self.dense
-        return gram
+            whole[:, dense_at] = coding.T @ np.concatenate(self.by_code, axis=1).T
+            whole[dense_at] = whole[:, dense_at].T
+            whole[np.ix_(dense_at, dense_at)] = self.dense
+        return whole
 
 
-def _is_near_its_mean(sums: Array, squares: Array, share: float) -> Array:
-    """Which columns after the intercept owe this share of their sum of squares to their mean."""
-    is_near: Array = sums / sums[0] * sums > share * squares
-    is_near[0] = False
-    return is_near
+def _far_means(sums: Array, squares: Array, share: float) -> Array:
+    """The means of the columns that owe them this share of their squares, and zero for others."""
+    means = sums / sums[0]
+    means[0] = 0  # The first column is the intercept.
+    return np.where(means * sums > share * squares, means, 0.0)
 
 
-def _sum_products(
-    matrix: Matrix, dense: Array, weights: Array | None, size: int, is_centred: Array
-) -> CrossProducts:
-    """`dense` holds the matrix's dense columns, and is overwritten."""
-    shift = np.zeros(len(dense))
-    if len(centred := is_centred.nonzero()[0]):
-        span = slice(centred[0], centred[-1] + 1)
-        shift[span] = weighted_means(dense[span], weights)
+def _sum_products(matrix: Matrix, weights: Array | None, size: int, shift: Array) -> CrossProducts:
+    if not matrix.coded:
+        return CrossProducts(
+            matrix.without_rows(), size, shift, _products_by_tile(matrix, weights, shift), [], []
+        )
+    dense = matrix.packed()
     matrix = matrix.with_dense(dense, shift, weights)
     return CrossProducts(
         matrix.without_rows(),
         size,
         shift,
-        matrix.dense_products(),
+        gram(dense),
         by_code=[term.sums(dense) for term in matrix.coded],
         pairs=[_table(*pair) for pair in combinations_with_replacement(matrix.coded, 2)],
     )
+
+
+def _products_by_tile(matrix: Matrix, weights: Array | None, shift: Array) -> Array:
+    """Some rows are packed at a time, so that they are multiplied while in the cache."""
+    width, size = len(shift), max(matrix.size, 1)
+    step = min(size, _TILE // width // 512 * 512 if width <= MOST_THIN_COLUMNS else size)
+    # Columns that lie a power of two apart would compete for the same lines of the cache.
+    tile = np.empty((width, step + 8 * (width <= MOST_THIN_COLUMNS)))
+    products = np.zeros((width, width))
+    for start in range(0, size, step):
+        rows = slice(start, start + step)
+        packed = matrix.packed(tile[:, : min(step, matrix.size - start)], rows)
+        shift_and_scale(packed, shift, None if weights is None else np.sqrt(weights[rows]))
+        products += gram(packed)
+    return products
 
 
 def _table(left: CodedColumns, right: CodedColumns) -> Array:
@@ -141,18 +155,18 @@ def _table(left: CodedColumns, right: CodedColumns) -> Array:
     return cells.astype(np.float64, copy=False).reshape(rows, columns)
 
 
-def safe_cholesky(gram: Array, limit: float) -> tuple[Array, Array]:
+def safe_cholesky(products: Array, limit: float) -> tuple[Array, Array]:
     """The columns whose Cholesky factor can be trusted, and that factor.
 
     Rounding in X'X reaches a column's pivot magnified by the squared norm of that column of the
     inverse factor, with X scaled to unit columns. A column is safe if this is at most `limit`.
     The last column is the response.
     """
-    squares = gram.diagonal()
+    squares = products.diagonal()
     safe = np.flatnonzero((squares > 1e-100) & (squares < 1e100))
     ridge = 0.0
     while len(safe):
-        chosen = gram.copy() if len(safe) == len(gram) else gram[np.ix_(safe, safe)]
+        chosen = products.copy() if len(safe) == len(products) else products[np.ix_(safe, safe)]
         chosen.flat[:: len(safe) + 1] *= 1 + ridge
         with blas.threads_for_triangle(len(safe)):
             root, failed = scipy.linalg.lapack.dpotrf(chosen.T, clean=True, overwrite_a=True)
@@ -163,7 +177,7 @@ def safe_cholesky(gram: Array, limit: float) -> tuple[Array, Array]:
         if failed:
             break
         magnification = _magnification(root, np.sqrt(squares[safe]))
-        if safe[-1] == len(gram) - 1:
+        if safe[-1] == len(products) - 1:
             # The coefficients suffer both from a close fit and from collinear predictors.
             magnification[-1] *= max(1, magnification[:-1].max(initial=0) / 10)
         is_safe = magnification <= limit

@@ -114,7 +114,7 @@ class _PartialCholesky(NamedTuple):
 
     @staticmethod
     def of(sums: CrossProducts) -> "_PartialCholesky":
-        gram = sums.gram()
+        gram = sums.matrix()
         safe, root = safe_cholesky(gram, MAGNIFICATION_LIMIT)
         if len(safe) == len(gram):
             return _PartialCholesky(sums, safe, root, safe[:0], root[:, :0])
