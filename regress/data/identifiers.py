@@ -72,10 +72,12 @@ class Identifiers:
 
 
 def stored_as(column: Column) -> str:
-    """What a column's labels are made of, in the words of `Factor.stored_as`."""
+    """What a column's labels are made of, as in `Factor.stored_as`. A date has its zone."""
     if isinstance(column, Factor):
         return "logical" if column.kind == "logical" else column.stored_as
-    return "date" if isinstance(column, Days) else "number"
+    if isinstance(column, Days):
+        return f"date {getattr(column, 'zone', '')}".strip()
+    return "number"
 
 
 def are_exact_integers(column: Column) -> bool:

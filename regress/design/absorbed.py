@@ -104,37 +104,42 @@ def without_effects(rows: Rows) -> Rows:
 
 def check_effects(formula: Formula, effects: Sequence[AbsorbedEffect]) -> None:
     """ivreg's `y ~ d | z` looks just like an absorbed effect, and only its values can tell."""
-    undeclared = [
-        effect
-        for effect, written in zip(effects, formula.effects)
-        if len(effect.labels) == 1 and not written.is_declared_a_factor(effect.labels[0])
-    ]
-    for effect in undeclared:
-        values = effect.levels.values[0]
-        if effect.stored_as == ["number"] and values.dtype != object and (values % 1).any():
-            raise DataError(
-                f"{effect.name} holds fractions such as {values[values % 1 != 0][0]:g}, so it is "
-                f"no column of labels to absorb. {_as_instrument(formula, effect)}"
+    is_binary = []
+    for effect, written in zip(effects, formula.effects):
+        for label, kind, values in zip(effect.labels, effect.stored_as, effect.levels.values):
+            name, is_declared = (
+                written.variables[label].children[0].text,
+                written.is_declared_a_factor(label),
             )
-    could_be_ivreg = 0 < len(formula.terms) <= len(effects) and not formula.endogenous
-    if could_be_ivreg and undeclared == effects and all(map(_is_binary, effects)):
+            is_binary.append(len(effect.levels) == 2 and not is_declared and _is_yes_or_no(values))
+            if (
+                kind == "number"
+                and values.dtype != object
+                and not is_declared
+                and (values != np.rint(values)).any()
+            ):
+                raise DataError(
+                    f"{name} holds fractions such as {values[values % 1 != 0][0]:g}, so it is no "
+                    f"column of labels to absorb. {_as_instrument(formula, name)}"
+                )
+    if 0 < len(formula.terms) <= len(effects) and not formula.endogenous and all(is_binary):
         warn(
             f"{effects[0].name} is absorbed, and is no instrument as it would be in ivreg. "
-            + _as_instrument(formula, effects[0])
+            + _as_instrument(formula, effects[0].name)
         )
 
 
-def _is_binary(effect: AbsorbedEffect) -> bool:
-    return len(effect.levels) == 2 and effect.levels.values[0].tolist() in (
-        [0, 1],
-        ["FALSE", "TRUE"],
-    )
+def _is_yes_or_no(values: Array) -> bool:
+    names = {
+        f"{value:g}" if isinstance(value, float) else value.lower() for value in values.tolist()
+    }
+    return names in ({"0", "1"}, {"1", "2"}, {"false", "true"}, {"no", "yes"})
 
 
-def _as_instrument(formula: Formula, effect: AbsorbedEffect) -> str:
+def _as_instrument(formula: Formula, name: str) -> str:
     return (
-        f"For an instrument, write {formula.response_label} ~ x | d ~ {effect.name}, with 1 for x "
-        f"if there is no other predictor. To absorb it, write factor({effect.name})."
+        f"For an instrument, write {formula.response_label} ~ x | d ~ {name}, with 1 for x "
+        f"if there is no other predictor. To absorb it, write factor({name})."
     )
 
 
@@ -194,9 +199,11 @@ def _merge(left: tuple[Pile, list[str]], right: tuple[Pile, list[str]]) -> tuple
     return left[0].merge(right[0]), (left if left[0].size else right)[1]
 
 
-def _labels(values: Array, kind: str) -> Array:
+def _labels(values: Array, kind: str) -> Any:
     if values.dtype == object:
         return Classes(values.tolist(), kind).labels
-    if kind == "date":
-        return np.asarray(np.rint(values * 86_400_000).astype("datetime64[ms]"))
+    if kind.startswith("date"):
+        moments = pd.DatetimeIndex(np.rint(values * 86_400e6).astype("datetime64[us]"))
+        zone = kind.partition(" ")[2]
+        return moments.tz_localize("UTC").tz_convert(zone) if zone else moments
     return values if (values % 1).any() or abs(values).max() >= 2**53 else values.astype(np.int64)

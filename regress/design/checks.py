@@ -12,6 +12,7 @@ from regress.data.levels import LevelCounts
 from regress.data.passes import ask
 from regress.design.layout import Layout
 from regress.errors import DataError, first_few, warn
+from regress.formula.bars import EFFECT_PREFIX
 from regress.limits import MAX_COLUMNS
 from regress.transforms.values import missing_in
 from regress.transforms.variables import Variables
@@ -43,15 +44,16 @@ def check_complete_rows(complete: int, total: int, variables: list[Variables], r
     causes = ", ".join(f"{label} is missing in {n:,}" for label, n in missing.most_common(5) if n)
     if not complete:
         raise DataError(
-            f"there are no complete rows: of {total:,}, {causes}. " + _advice_on_gaps(variables)
+            f"there are no complete rows: of {total:,}, {causes}. "
+            + _advice_on_gaps(variables, missing.most_common(1)[0][0] if missing else "")
         )
     warn(f"{total - complete:,} of the {total:,} rows were dropped for missing values: {causes}.")
 
 
-def _advice_on_gaps(variables: list[Variables]) -> str:
+def _advice_on_gaps(variables: list[Variables], worst: str) -> str:
     if any(each.looks_back for each in variables):
         return "A lag is missing where no row lies exactly that many periods before."
-    if all(each.filled for each in variables):
+    if all(each.filled for each in variables) or worst.startswith(EFFECT_PREFIX):
         return "A response, a weight or an absorbed effect is never filled in."
     return 'Pass missing="impute" to fill the gaps in the predictors, or do without them.'
 

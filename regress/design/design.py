@@ -36,6 +36,9 @@ class Design:
                 terms.setdefault(frozenset(term), term)
         layout = with_instruments = _layout(list(terms.values()), shapes)
         if (first := formulas[0]).endogenous:
+            # These go last, so that one which the others span is itself the one that is aliased.
+            in_order = sorted(layout.spans, key=lambda term: tuple(dict(term)) in first.endogenous)
+            layout = _layout(in_order, shapes)
             exogenous = sorted([*first.exogenous, *first.instruments], key=len)
             first_stage = code_terms(first._replace(terms=exogenous), shapes)
             instruments = [term for term in first_stage if tuple(dict(term)) in first.instruments]

@@ -33,16 +33,13 @@ def code_terms(formula: Formula, shapes: dict[str, Shape]) -> list[CodedTerm]:
         flags, whole = [], frozenset(term)
         for label in term:
             full = False
-            if isinstance(shapes[label], Levels) and indicators.is_indicators(label):
-                full = indicators.has_every_level(label, lacks_constant)
-                lacks_constant &= not (full and len(term) == 1)
-            elif isinstance(shapes[label], Levels) and indicators.is_multiplier(label):
-                full = True
-            elif isinstance(shapes[label], Levels):
+            if isinstance(shapes[label], Levels):
                 rest = whole - {label}
                 is_spanned = rest in earlier or any(rest < other for other in earlier)
-                # Without an intercept, the first factor takes its place.
-                full, lacks_constant = lacks_constant or not is_spanned, False
+                if (fixed := indicators.has_every_level(label)) is not None:
+                    full = fixed
+                else:  # Without an intercept, the first factor takes its place.
+                    full, lacks_constant = lacks_constant or not is_spanned, False
             flags.append((label, full))
         coded.append(tuple(flags))
         earlier.add(whole)

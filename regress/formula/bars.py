@@ -13,6 +13,7 @@ MIXED_MODELS = (
     "mixed models, such as lme4's (1 | g), are not here. To absorb a fixed effect for each group, "
     "write y ~ x | g; and for a logical or, I(a | b)."
 )
+EFFECT_PREFIX = "the effect "  # It starts the label of each variable of an absorbed effect.
 _FACTOR_CALLS = {"factor", "as.factor", "C", "ordered", "as.character"}
 
 
@@ -55,6 +56,8 @@ def divide(response: Node | None, right: Node, instruments: Node | None) -> Part
     """The parts of `response ~ right`, or of `response ~ right ~ instruments`."""
     predictors, *others = _between_bars(right)
     if instruments is None:
+        if len(others) > 2:
+            raise others[2].error("a fourth part is how lfe gives clusters. Here, pass cluster=.")
         if len(others) > 1:
             raise others[1].error(
                 "a third part is how ivreg and lfe give instruments. Here they follow a second "
@@ -148,7 +151,7 @@ def _identifier(node: Node) -> Node:
     return node._replace(
         kind="parentheses",
         value=node.value if is_declared else None,
-        text=f"the effect {inner.text}",
+        text=EFFECT_PREFIX + inner.text,
         children=(inner,),
         keywords=(),
     )

@@ -29,6 +29,8 @@ def variables_of(call: Node) -> list[Node]:
     given = _arguments(call)
     if "f" not in given:
         raise call.error("i() needs a column, as in i(period, treated, ref = 5).")
+    if "var" in given and given["var"].kind == "literal":
+        raise given["var"].error(f"for a reference level, write ref = {given['var'].text}.")
     own = {name: node for name, node in given.items() if name != "var"}
     keywords = tuple(None if name == "f" else name for name in own)
     variables = [call._replace(children=tuple(own.values()), keywords=keywords)]
@@ -40,10 +42,12 @@ def variables_of(call: Node) -> list[Node]:
     return variables
 
 
-def has_every_level(label: str, lacks_constant: bool) -> bool:
-    """Without `ref`, the first level is left out only if the indicators would add up to one."""
-    given = _arguments(parse_expression(label))
-    return "ref" not in given and ("var" in given or lacks_constant)
+def has_every_level(label: str) -> bool | None:
+    """Whether a factor has a column for each level, or None if that is left to R's rule."""
+    if is_multiplier(label):
+        return True
+    given = _arguments(parse_expression(label)) if is_indicators(label) else {}
+    return "ref" not in given if "ref" in given or "var" in given else None
 
 
 def name_prefix(label: str, is_factor: bool) -> str:

@@ -26,7 +26,7 @@ def update(old: Formula, change: str, names: Sequence[str] | None = None) -> For
         if names is not None and node.kind == "name" and node.value not in names:
             raise node.error(f"no column named {node.value!r}.{did_you_mean(node.value, names)}")
     if changed.has_bars:
-        _refuse_idle_removal(parts.predictors, changed)
+        _refuse_idle_removal(parts.predictors, old, changed)
     return expand(changed.written_out(), [])._replace(advice=changed.advice)
 
 
@@ -48,13 +48,15 @@ def _replace_dots(side: Node, text: str) -> str:
     return text.join(side.source[start:end] for start, end in zip(edges[::2], edges[1::2]))
 
 
-def _refuse_idle_removal(predictors: Node, changed: Formula) -> None:
+def _refuse_idle_removal(predictors: Node, old: Formula, changed: Formula) -> None:
     """Taking a term from the predictors leaves it in the model, if it stands after a bar."""
     after_bars = [effect.name for effect in changed.effects]
-    after_bars += map(changed.written, changed.endogenous)
+    after_bars += [changed.variables[label].children[0].text for label in changed.effect_labels]
+    after_bars += map(changed.written, [*changed.endogenous, *changed.instruments])
+    before = [old.written(term) for term in old.exogenous]
     signs = predictors.value if predictors.kind == "chain" else ()
     for sign, node in zip(signs, predictors.children[1:]):
-        if sign == "-" and node.text in after_bars:
+        if sign == "-" and node.text in after_bars and node.text not in before:
             raise node.error(
                 f"{node.text} stands after a bar, so take it out there, as in "
                 '". ~ . | . - year" or ". ~ . | . - d ~ . - z".'

@@ -31,7 +31,5 @@ def event_study(design: Design, estimates: Estimates, name: str | None, level: f
     values, is_reference = np.zeros((3, len(levels))), np.ones(len(levels), bool)
     values[:, shown] = np.vstack([estimates.coef, estimates.intervals(level)])[:, span]
     is_reference[shown] = False
-    # A level whose column is aliased is held at zero too, and so is one more reference.
-    is_reference |= np.isnan(values[0])
     factor = indicators.name_prefix(use[0], is_factor=True).removesuffix("::")
     return EventStudy(design.formula.response_label, factor, levels, is_reference, values, level)

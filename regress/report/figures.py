@@ -184,15 +184,20 @@ def draw_event_study(study: EventStudy, ax: Axes | None) -> Figure:
     elif not (places % 1).any():
         ax.locator_params(axis="x", integer=True, nbins=15)
     ax.axhline(0, color="0.6", linewidth=1)
-    estimates, low, high = study.values[:, ~study.is_reference]
+    is_known = ~study.is_reference & ~np.isnan(study.values[0])
+    estimates, low, high = study.values[:, is_known]
     spread = np.nan_to_num([estimates - low, high - estimates])
-    ax.errorbar(
-        places[~study.is_reference], estimates, spread, fmt="o", color=COLOURS[0], capsize=3
-    )
-    for place in places[study.is_reference]:
+    ax.errorbar(places[is_known], estimates, spread, fmt="o", color=COLOURS[0], capsize=3)
+    # A code for "never treated", such as -1000, would squeeze all the periods together.
+    first, last = places[~study.is_reference].min(), places[~study.is_reference].max()
+    is_near = (places >= first - (last - first)) & (places <= last + (last - first))
+    is_shown = study.is_reference & (is_near | (first == last))
+    for place in places[is_shown]:
         ax.axvline(place, color="0.6", linestyle=":", linewidth=1)
         ax.plot(place, 0, "o", color=COLOURS[0], markerfacecolor="white")
-    reference = "; the open point is the reference" * bool(study.is_reference.any())
+    reference = "; the open point is the reference" * bool(is_shown.any())
+    if lost := [n for n, value in zip(study.levels, study.values[0]) if np.isnan(value)]:
+        reference += f"; not estimated: {', '.join(lost)}"
     ax.set(xlabel=literal(study.factor), ylabel=f"Estimate and {100 * study.level:g}% interval")
     ax.set_title(literal(f"Effect on {study.response}{reference}", 80), fontsize="medium")
     return figure

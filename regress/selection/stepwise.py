@@ -11,7 +11,7 @@ from regress.data.block import Rows
 from regress.design.layout import code_terms
 from regress.design.options import Options
 from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
-from regress.formula.parser import formula_text
+from regress.formula.parser import formula_text, parse_formula
 from regress.formula.terms import Formula, History, Term, columns_in, expand, label
 from regress.formula.updating import update, update_with_history
 from regress.models.estimator import Estimator
@@ -185,6 +185,10 @@ def _scope_as_text(fit: Fit, scope: Any) -> dict[str, str]:
             text = end._design.formula.written_predictors() if is_fit else formula_text(end)
             text = f"~ {text}" if is_fit else text
             texts[key] = f"~ {text.partition('~')[2] or text}"
+            if parse_formula(texts[key]).after_bars:
+                raise FormulaError(
+                    "a scope has no bar. step() keeps the fit's own absorbed effects."
+                )
             # In a model without terms, a dot can only mean the data's columns.
             if not formula.terms and rows is not None:
                 absorbed = set().union(*map(columns_in, formula.variables.values()))

@@ -39,6 +39,9 @@ def p():
         ("y ~ x | p ~ x", "too few instruments"),
         ("y ~ x | p ~ y", "the response cannot"),
         ("y ~ x | p ~ .", "before the first bar"),
+        ("y ~ x | firm^w", "w holds fractions"),
+        ("y ~ x | firm | 0 | worker", "pass cluster="),
+        ("y ~ i(year, 2003)", "write ref = 2003"),
         ("y ~ x | frim", "Did you mean 'firm'"),
         ("y ~ i(year, treated, keep = 1)", "takes only"),
         ("y ~ i(year, treated, ref = 5)", "there is no level '5'"),
@@ -52,7 +55,7 @@ def test_refusals(p, formula, advice):
 
 def test_a_binary_column_could_have_been_meant_as_an_instrument(p):
     with pytest.warns(RegressWarning, match="is no instrument"):
-        fit = lm("y ~ p | treated", p)
+        fit = lm("y ~ p | treated", p.replace({"treated": {True: "Yes", False: "No"}}))
     same_fit(fit, lm("y ~ p | factor(treated)", p))
 
 
@@ -95,6 +98,7 @@ def test_only_lm_takes_a_bar(p, formula):
     ("terms", "names"),
     [
         ("i(g)", ["(Intercept)", "g::b", "g::c"]),
+        ("i(g):x", ["(Intercept)", "g::a:x", "g::b:x", "g::c:x"]),
         ("0 + i(g)", ["g::a", "g::b", "g::c"]),
         ("0 + i(g, ref = 'b')", ["g::a", "g::c"]),
         ("i(g, x) + z", ["(Intercept)", "g::a:x", "g::b:x", "g::c:x", "z"]),

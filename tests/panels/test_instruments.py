@@ -41,6 +41,8 @@ def test_weak_instruments(p):
     with pytest.warns(RegressWarning, match="instruments are weak: the first-stage F of 'p'"):
         fit = lm("y ~ x | p ~ w", p)
     assert "Warning: the instruments are weak" in str(fit.summary())
+    with pytest.warns(RegressWarning, match="instruments are weak"):
+        lm("y ~ x | p ~ factor(k)", p.assign(k=p.index % 15), cluster="firm")
     twins = p.assign(q=p.p + np.random.default_rng(0).normal(size=len(p)))
     with pytest.warns(RegressWarning, match="barely tell the endogenous columns apart"):
         lm("y ~ x | p + q ~ z + z2", twins)
@@ -68,6 +70,11 @@ def test_collinear_columns_are_aliased_and_spare_instruments_are_not_counted(p):
     want = lm("y ~ x | worker | p ~ z + z2", p)
     same(fit.coef.dropna(), want.coef)
     same(fit.iv_tests, want.iv_tests)
+
+
+def test_an_endogenous_column_is_never_its_own_instrument(p):
+    fit = lm("y ~ g * treated | policy ~ z", p.assign(policy=1 * (p.treated & (p.g == "b"))))
+    same(fit.coef, [*lm("y ~ g * treated", p).coef, np.nan])
 
 
 def test_tables_of_terms_are_wald_tests(p):

@@ -69,7 +69,10 @@ def test_effects_can_be_tested(p):
 
 
 def test_fixed_effects_add_up_to_the_fit_under_the_users_labels(p):
-    p["day"], p["g"] = pd.to_datetime(p.year.astype(str)), p.g.astype("category")
+    p["day"], p["g"] = (
+        pd.to_datetime(p.year.astype(str)).dt.tz_localize("Asia/Tokyo"),
+        p.g.astype("category"),
+    )
     fit = lm("y ~ x | g + day + firm^treated", p)
     g, day, both = fit.fixed_effects.values()
     cells = both.loc[list(zip(p.firm, p.treated))].to_numpy()
@@ -139,7 +142,7 @@ def test_update_and_offsets(p):
         assert fit.update(change).formula == want
         same_fit(fit.update(change), lm(want, p))
     same_fit(fit.update(data=p[50:]), lm("I(y - w) ~ x | firm | p ~ z", p[50:]))
-    for change in (". ~ . - p", ". ~ . - firm"):
+    for change in (". ~ . - p", ". ~ . - firm", ". ~ . - z"):
         with pytest.raises(regress.FormulaError, match="stands after a bar"):
             fit.update(change)
 
@@ -156,6 +159,8 @@ def test_step_keeps_the_effects_and_is_repeated_in_a_comparison(p):
         lm(with_dummies("y ~ w | firm + year"), p),
         ["~ factor(firm) + factor(year)", "~ . + x + p + g"],
     )
+    with pytest.raises(regress.FormulaError, match="a scope has no bar"):
+        step(chosen, "~ . | worker")
     assert chosen.formula.endswith("| firm + year")
     same(chosen.fitted, want.fitted)
     same(*cross_validate([chosen, want], p, folds=3).table.to_numpy())
@@ -235,6 +240,14 @@ def test_the_event_study_has_each_period_and_its_interval(p):
         lm("y ~ x", p).plot_event_study()
     with pytest.raises(DataError, match="name the term"):
         lm("y ~ i(g) + i(year)", p).plot_event_study()
+
+
+def test_an_event_study_shows_no_period_that_it_cannot_estimate_and_no_far_code(p):
+    p = p.assign(since=np.where(p.treated, p.year - 2003, -1000), dose=p.w * (p.year < 2005))
+    ax = lm("y ~ i(since, dose, ref = c(-1, -1000)) | worker", p).plot_event_study().axes[0]
+    drawn = [line.get_xdata() for line in ax.lines if line.get_marker() == "o"]
+    assert sorted(np.concatenate(drawn)) == [-2, -1, 0, 1]
+    assert ax.get_title().endswith("not estimated: 2")
 
 
 def test_curves_are_at_the_average_effect_or_at_their_own(p):

@@ -145,7 +145,11 @@ class InstrumentedFit(LinearFit):
 
     def _weakness(self, first_stages: list[Diagnostic]) -> str | None:
         names = [self._design.layout.names[at] for at in self._stages.endogenous]
-        weak = {n: t.statistic for n, t in zip(names, first_stages) if t.statistic < _WEAK_BELOW}
+        values = [test.statistic for test in first_stages[: len(names)]]
+        if any(map(math.isnan, values)):  # There are too few clusters to test so many instruments.
+            classical = first_stage_tests(self._stages, self._design.layout.names, None)
+            values = np.fmin(values, [test.statistic for test in classical]).tolist()
+        weak = {name: value for name, value in zip(names, values) if value < _WEAK_BELOW}
         if weak:
             finding = f"the first-stage F of {first_few(weak)} is {min(weak.values()):.3g}"
         elif len(names) > 1 and (joint := self._stages.weakest_combination()) < _WEAK_BELOW:
