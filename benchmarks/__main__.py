@@ -1,4 +1,4 @@
-"""python -m benchmarks [section ...]"""
+"""python -m benchmarks [all | section ...]"""
 
 import os
 import platform
@@ -38,10 +38,11 @@ SECTIONS = {
     "streams": streams.run,
     "calls": calls.run,
 }
+BY_DEFAULT = ["sizes", "small", "inference", "panels"]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    chosen = sys.argv[1:] or list(SECTIONS)
+    chosen = list(SECTIONS) if sys.argv[1:] == ["all"] else sys.argv[1:] or BY_DEFAULT
     if unknown := set(chosen) - set(SECTIONS):
         sys.exit(f"unknown sections {sorted(unknown)}; the choices are {list(SECTIONS)}")
     packages = [

@@ -56,7 +56,7 @@ def run(rows=2_000_000):
     contest("Worker and year", TWO, data)
     contest("Worker, firm and year; many move", THREE, data)
     contest("The same; 3% move to nearby firms", THREE, panel(rows, 0.03, reach=3), ["LSMR"])
-    contest("The same; 3% move to any firm", THREE, panel(rows, 0.03))
+    contest("The same; 3% move to any firm", THREE, panel(rows, 0.03), ["LSMR"])
 
 
 def neighbours(rows=2_000_000):

@@ -18,6 +18,7 @@ from regress.data.vectors import Vectors
 from regress.errors import first_few
 
 SAMPLE_ROWS = 2048
+SAMPLED_FROM = 2**17  # A table of fewer rows is its own sample.
 # The columns that the package adds have names that no formula can spell by accident.
 WEIGHTS, PART, ROW = "\0weights", "\0part", "\0row"
 # Values given as offset= become a column of this name.

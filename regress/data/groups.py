@@ -7,7 +7,7 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import Block
-from regress.data.columns import Column, Factor, check_exact, is_missing
+from regress.data.columns import Column, Factor, check_exact, close_whole_numbers, is_missing
 from regress.errors import DataError
 
 
@@ -51,10 +51,11 @@ def label_codes(argument: str, column: Column) -> Array:
         return column.trimmed().codes.astype(np.intp)
     if column.ndim > 1 or column.dtype == object:
         raise DataError(f"{argument} must be one label for each row, not a vector.")
-    offsets = close_integers(column)
-    if offsets is None:
-        check_exact(column)
-    return np.asarray(pd.factorize(np.asarray(column))[0]) if offsets is None else offsets
+    if (offsets := close_integers(column)) is not None:
+        return offsets
+    check_exact(column)
+    found = close_whole_numbers(column) if len(column) else None
+    return np.asarray((found or pd.factorize(np.asarray(column)))[0])
 
 
 class GroupSums(NamedTuple):

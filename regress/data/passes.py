@@ -19,16 +19,21 @@ class Pass(NamedTuple):
     # A pass without one sees only a small sample of the rows, as a single block.
     merge: Callable[[Any, Any], Any] | None
     width: int = 1  # How many columns the work holds at once, which sets the size of the blocks.
+    # Work that itself goes a tile of rows at a time can take longer blocks, with less overhead.
+    is_tiled: bool = False
 
 
 Plan = Generator[Pass, Any, Result]
 
 
 def ask(
-    summarise: Callable[[Any], Result], merge: Callable[[Any, Any], Any], width: int = 1
+    summarise: Callable[[Any], Result],
+    merge: Callable[[Any, Any], Any],
+    width: int = 1,
+    is_tiled: bool = False,
 ) -> Plan[Result]:
     """The plan of a single pass."""
-    summary: Result = yield Pass(summarise, merge, width)
+    summary: Result = yield Pass(summarise, merge, width, is_tiled)
     return summary
 
 
@@ -64,7 +69,7 @@ def through(convert: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -
             result: Result = finished.value
             return result
         summarise = partial(_compose, convert, request.summarise)
-        summary = yield Pass(summarise, request.merge, max(width, request.width))
+        summary = yield Pass(summarise, request.merge, max(width, request.width), request.is_tiled)
 
 
 def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:
@@ -88,8 +93,9 @@ def together(plans: Mapping[Key, Plan[Result]]) -> Plan[dict[Key, Result]]:
         on_samples = {key: request for key, request in waiting.items() if request.merge is None}
         batch = on_samples or dict(waiting)
         merge = None if on_samples else partial(_merge_each, batch)
+        is_tiled = any(request.is_tiled for request in batch.values())
         width = max([request.width for request in batch.values()])
-        summaries = yield Pass(partial(_summarise_each, batch), merge, width)
+        summaries = yield Pass(partial(_summarise_each, batch), merge, width, is_tiled)
 
 
 def _compose(

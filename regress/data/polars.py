@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 # Older releases end a stream at a bad file without an error, which would fit part of the data.
 _OLDEST_POLARS = (1, 37)
+_NUMBERS_IN_A_SLICE, _MOST_FILES = 11 * 2**20, 200
 
 
 class PolarsStream(Stream):
@@ -38,7 +41,17 @@ class PolarsStream(Stream):
         selected = self._needed_columns()
         with reading(pl.exceptions.PolarsError, OSError):
             yield pl.DataFrame(schema=selected.collect_schema())
-            yield from selected.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=True)
+            if not _is_plain_scan(selected):
+                yield from selected.collect_batches(chunk_size=CHUNK_ROWS, maintain_order=True)
+                return
+            # Left to itself, polars reads a gigabyte ahead of a slower consumer.
+            step = max(_NUMBERS_IN_A_SLICE // len(self.needed) // CHUNK_ROWS, 1) * CHUNK_ROWS
+            for start in itertools.count(0, step):
+                rows = selected.slice(start, step).collect()
+                yield from rows.iter_slices(CHUNK_ROWS)
+                if rows.height < step:
+                    return
+                del rows
 
     def map_lazily(
         self, work: TableWork, names: list[str], keep_columns: bool, labels: Array | None = None
@@ -68,3 +81,14 @@ class PolarsStream(Stream):
         import polars as pl
 
         return self.data.select(pl.selectors.by_name(self.needed))
+
+
+def _is_plain_scan(frame: pl.LazyFrame) -> bool:
+    """Whether polars can go straight to a slice of the rows. Either way, they are the same rows.
+
+    To find a slice it opens each file before it, so they must be local and not very many.
+    """
+    plan = frame.slice(1, 1).explain()
+    others = re.search(r"(\d+) other sources", plan)
+    is_costly = "SELECTION" in plan or "://" in plan or (others and int(others[1]) > _MOST_FILES)
+    return plan.startswith("Parquet SCAN") and not is_costly

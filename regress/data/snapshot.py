@@ -8,6 +8,7 @@ columns are hashed instead, and a later change is refused.
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,20 +36,18 @@ class Snapshot(UserData):
             }
         elif self.library == "polars":
             self.data = self.data.clone()
-        self._copies: dict[str, Column] = {}
         self._hashed: set[str] = set()
         self._hashes: list[tuple[str, Column, int]] = []  # A name, a block of it, and its hash.
 
-    def read(self, name: str) -> Column:
+    def read(self, name: str, stored: Any) -> Column:
         if not self.is_small:
-            return super().read(name)
-        if name not in self._copies:
-            self._copies[name] = super().read(name).copy()
-        return self._copies[name]
+            return super().read(name, stored)
+        self.copies[name] = super().read(name, stored).copy()
+        return self.copies[name]
 
     def read_floats(self, names: Sequence[str]) -> dict[str, Column]:
-        found = super().read_floats([name for name in names if name not in self._copies])
-        self._copies |= found
+        found = super().read_floats(names)
+        self.copies |= found
         return found
 
     def claim_unhashed(self, columns: Mapping[str, Column]) -> dict[str, Column]:
@@ -79,8 +78,8 @@ class Snapshot(UserData):
     def check_copies(self, names: Iterable[str]) -> None:
         """Refuse to go back to the user's own columns if they differ from the copies."""
         for name in names:
-            if name in self._copies:
-                then, now = self._copies[name], super().read(name)
+            if name in self.copies:
+                then, now = self.copies[name], super().read(name, self.stored(name))
                 if getattr(then, "levels", None) != getattr(now, "levels", None):
                     raise _changed(name)
                 _check([(name, now, _hash(then))])

@@ -1,5 +1,6 @@
 """Rows held in memory, which are cut into blocks for each pass."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
@@ -12,6 +13,7 @@ from regress.data import blas, export
 from regress.data.block import (
     ROW,
     SAMPLE_ROWS,
+    SAMPLED_FROM,
     WEIGHTS,
     Block,
     Past,
@@ -25,10 +27,12 @@ from regress.data.passes import Pass, Result
 from regress.data.snapshot import Snapshot
 from regress.data.threads import fold_in_threads, map_in_threads
 from regress.data.timeline import Timeline
-from regress.data.user_data import UserData
+from regress.data.user_data import UserData, holds_text
 
-_SAMPLED_FROM = 2 * SAMPLE_ROWS
+_BLAS_THREADS_FROM = 4096  # Rows
+_THREADS_FROM = 2**21  # Numbers. Starting a thread takes as long as working through fewer.
 _SAMPLE_RUN = 32
+_MOST_COLUMNS_IN_LONG_BLOCKS = 80
 
 
 class Table(Rows):
@@ -43,6 +47,7 @@ class Table(Rows):
         self.added: dict[str, Column] = {}
         self.kept: Array | None = None
         self.timeline: Timeline | None = None  # Of all the rows, whichever are in use.
+        self.note: object = None  # Something that a higher layer keeps with the rows.
 
     @property
     def names_for_dot(self) -> list[str]:
@@ -67,16 +72,19 @@ class Table(Rows):
             self.given.check_hashes()
 
     def select(self, names: Iterable[str]) -> Self:
-        columns = {name: self.columns.get(name) for name in names if name not in self.added}
+        known = self.given.copies | self.columns
+        columns = {name: known.get(name) for name in names if name not in self.added}
         unread = [name for name, column in columns.items() if column is None]
         if floats := self.given.read_floats(unread):
             columns.update(floats)
             unread = [name for name in unread if name not in floats]
+        stored = list(map(self.given.stored, unread))
         # Coding text is slow, but Arrow and polars let other threads run while they do it.
-        if not self.given.is_small and sum(map(self.given.holds_text, unread)) > 1:
-            columns.update(zip(unread, map_in_threads(self.given.read, unread)))
+        if not self.given.is_small and sum(map(holds_text, stored)) > 1:
+            read = map_in_threads(lambda each: self.given.read(*each), zip(unread, stored))
         else:
-            columns.update(zip(unread, map(self.given.read, unread)))
+            read = list(map(self.given.read, unread, stored))
+        columns.update(zip(unread, read))
         return self._with(columns=columns)
 
     def where(self, keep: Callable[[Block], Array]) -> Self:
@@ -89,6 +97,9 @@ class Table(Rows):
 
     def unfiltered(self) -> Self:
         return self._with(kept=None)
+
+    def with_note(self, note: object) -> Self:
+        return self._with(note=note)
 
     def with_timeline(self, timeline: Timeline) -> Self:
         return self._with(timeline=timeline)
@@ -116,12 +127,12 @@ class Table(Rows):
         return self.size
 
     def using_cores(self) -> AbstractContextManager[object]:
-        return blas.single_threaded() if self.size > _SAMPLED_FROM else nullcontext()
+        return blas.single_threaded() if self.size > _BLAS_THREADS_FROM else nullcontext()
 
     def serve(self, request: Pass) -> Any:
         if request.merge is None:
             return request.summarise(self._sample())
-        return self._fold(request.summarise, request.merge, request.width)
+        return self._fold(request.summarise, request.merge, request.width, request.is_tiled)
 
     def map(self, work: Callable[[Block], Result], width: int = 1) -> list[Result]:
         return self._fold(lambda block: [work(block)], list.__add__, width)
@@ -184,9 +195,13 @@ class Table(Rows):
         return pd.DataFrame({**columns, **more}, index=self.index)
 
     def _fold(
-        self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], width: int
+        self,
+        work: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result],
+        width: int,
+        is_tiled: bool = False,
     ) -> Result:
-        step = self.block_size or block_rows(max(width, vector_width(self.columns)))
+        step = self._block_rows(max(width, vector_width(self.columns)), is_tiled)
         snapshot = self.given if isinstance(self.given, Snapshot) else None
         unhashed = snapshot.claim_unhashed(self.columns) if snapshot else {}
 
@@ -203,6 +218,15 @@ class Table(Rows):
         starts = range(0, self.size, step)
         return fold_in_threads(work_from, merge, starts, len(starts))
 
+    def _block_rows(self, width: int, is_tiled: bool) -> int:
+        """Blocks are of one size and even in number, so that two threads finish together."""
+        most = self.block_size or block_rows(width)
+        is_thin = is_tiled and width <= _MOST_COLUMNS_IN_LONG_BLOCKS and not self.block_size
+        if self.size <= most or (self.size <= 2 * most and self.size * width <= _THREADS_FROM):
+            return max(self.size, 1)
+        most *= 4 if is_thin else 1
+        return math.ceil(self.size / (2 * math.ceil(self.size / (2 * most))))
+
     def _stored_position(self, row: int) -> int:
         """Where a block begins in the full columns. The first and last reach to their ends."""
         if row and row >= self.size:
@@ -210,7 +234,7 @@ class Table(Rows):
         return row if self.kept is None or not row else int(self.kept[row])
 
     def _sample(self) -> Block:
-        if self.given.is_small or self.size <= _SAMPLED_FROM:
+        if self.size <= SAMPLED_FROM and not vector_width(self.columns) or self.size <= SAMPLE_ROWS:
             return self.block(0, self.size)
         # The sample takes short runs from all over, so that it also represents sorted data.
         runs = np.linspace(0, self.size - _SAMPLE_RUN, SAMPLE_ROWS // _SAMPLE_RUN).astype(np.intp)

@@ -50,6 +50,7 @@ class UserData:
                 "data must be a pandas or polars frame, an Arrow table or dataset, a Dask frame, "
                 f"a DuckDB relation or a dict of columns, not {type(data).__name__}."
             )
+        self.copies: dict[str, Column] = {}  # Columns that are never read again.
         self.is_small = self.size <= SMALL_ROWS
         # A formula names a column by text, whereas its label may be a number.
         self.names = list(map(str, labels))
@@ -69,9 +70,9 @@ class UserData:
             return extensions.from_arrow(values, self.data.schema.field(name))
         return extensions.from_polars(values) if self.library == "polars" else values
 
-    def read(self, name: str) -> Column:
+    def read(self, name: str, stored: Any) -> Column:
         """A small column becomes float64 at once. A large one does so a block at a time."""
-        column = read_column(name, self.stored(name))
+        column = read_column(name, stored)
         return as_float64(column) if self.is_small else column
 
     def read_floats(self, names: Sequence[str]) -> dict[str, Column]:
@@ -93,10 +94,13 @@ class UserData:
         columns = np.array(self.data.iloc[:, places].to_numpy().T, order="C")
         return dict(zip([self.names[at] for at in places], columns))
 
-    def holds_text(self, name: str) -> bool:
-        values = self.stored(name)
-        dtype = str(getattr(values, "dtype", getattr(values, "type", "")))
-        return "str" in dtype.lower() or dtype == "Categorical"
+
+def holds_text(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype | pd.CategoricalDtype):
+        return False
+    name = str(getattr(values, "type", "") if dtype is None else dtype)
+    return "str" in name.lower() or name == "Categorical"
 
 
 def column_labels(frame: pd.DataFrame) -> list[Hashable]:

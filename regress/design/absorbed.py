@@ -55,7 +55,8 @@ class AbsorbedEffect:
         columns = list(map(_labels, levels.columns(), self.stored_as))
         if len(columns) > 1:
             return pd.MultiIndex.from_arrays(columns, names=self.name.split("^")[: len(columns)])
-        return pd.Index(columns[0], name=self.name)
+        index: pd.Index[Any] = pd.Index(columns[0], name=self.name)
+        return index
 
     def record(self) -> dict[str, Any]:
         return {"levels": self.levels.record(), "stored_as": self.stored_as}

@@ -86,7 +86,7 @@ class Design:
             return self.predictors
         return self.variables.only([*self.predictors.expressions, *self.formula.effect_labels])
 
-    @property
+    @cached_property
     def absorbed_columns(self) -> list[str]:
         return self.variables.only(self.formula.effect_labels).needed
 

@@ -16,6 +16,7 @@ from regress.data.sources import in_memory
 from regress.data.table import Table
 from regress.design.counts import RowCounts
 from regress.design.design import Design
+from regress.design.kept_frame import kept_frame
 from regress.design.options import Options
 from regress.errors import DataError
 from regress.formula.terms import Formula
@@ -54,6 +55,8 @@ class ModelData:
     @property
     def to_frame(self) -> Callable[[Block], ModelFrame]:
         variables = self.design.variables
+        if kept := kept_frame(self.rows, variables):
+            return kept.of
         return variables.frame if self.counts.dropped else variables.known_complete
 
     def by_codes(self) -> "ModelData":
@@ -104,7 +107,8 @@ class ModelData:
 
     def complete_table(self, purpose: str) -> Table:
         table = self.table(purpose)
-        return table.where(self.design.variables.complete) if self.counts.dropped else table
+        to_frame = self.to_frame
+        return table.where(lambda block: to_frame(block).mask()) if self.counts.dropped else table
 
     def only(self, formula: Formula) -> "ModelData":
         """The same rows, for one of the formulas that the design was prepared for."""

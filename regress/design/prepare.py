@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from regress.data.block import Rows
 from regress.data.parts import NO_FOLDS, Folds
-from regress.data.passes import through
+from regress.data.passes import on_sample, through
 from regress.design.absorbed import check_effects, learn_effects, without_effects
 from regress.design.checks import check_complete_rows, check_levels, warn_of_trends
 from regress.design.counts import Counts
 from regress.design.design import Design
+from regress.design.kept_frame import is_worth_keeping, with_frame_kept
 from regress.design.model_data import FirstPass, ModelData
 from regress.design.options import Options
 from regress.design.sampled_levels import count_with_first_pass
 from regress.errors import DataError, FormulaError
 from regress.formula.terms import Formula
 from regress.transforms.lag_reach import refuse_present_response
-from regress.transforms.variables import Variables
+from regress.transforms.variables import ModelFrame, Variables
+
+_MOST_KEPT_COLUMNS = 200
 
 
 def prepare(
@@ -61,10 +65,15 @@ def prepare(
 
     count = partial(Counts.of, variables, [*predictors, response] if response else list(predictors))
     first_pass = None if formula.effects else first_pass
-    counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
     to_frame = variables.frame if drops_rows else variables.known_complete
-    counts, finished = rows.run(through(to_frame, counting))
-
+    frame: ModelFrame | None = None
+    finished: dict[FirstPass, Any] = {}
+    if drops_rows and is_worth_keeping(rows):
+        frame = rows.run(on_sample(to_frame))  # So small a table is its own sample.
+        counts = count(frame)
+    else:
+        counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
+        counts, finished = rows.run(through(to_frame, counting))
     complete, dropped = counts.rows.complete, counts.rows.dropped
     if check_columns or not complete:
         check_complete_rows(complete, complete + dropped, [variables], rows)
@@ -74,7 +83,10 @@ def prepare(
         for label, levels in counts.factors.items():
             if label in predictors:
                 check_levels(label, levels)
-    data = replace(model_data(counts), finished=finished)
+    data = model_data(counts)
+    if frame is not None and data.design.layout.width <= _MOST_KEPT_COLUMNS:
+        rows = with_frame_kept(rows, data.design.variables, frame)
+    data = replace(data, rows=rows, finished=finished)
     if check_columns:
         warn_of_trends(data.design.layout, counts.factors, options.chosen_contrasts(counts.factors))
     if not formula.effects:

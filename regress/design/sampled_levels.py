@@ -8,14 +8,14 @@ with the sample's levels while all the rows are counted, and are thrown away if 
 from collections.abc import Callable
 from typing import Any
 
-from regress.data.block import SAMPLE_ROWS
+from regress.data.block import SAMPLED_FROM
 from regress.data.passes import Plan, ask, on_sample, through, together
 from regress.design.counts import Counts
 from regress.design.model_data import FirstPass, ModelData
 from regress.errors import DataError, FormulaError
 from regress.transforms.variables import ModelFrame
 
-_FEWEST_ROWS = 16 * SAMPLE_ROWS
+_FEWEST_ROWS = SAMPLED_FROM
 
 
 def count_with_first_pass(

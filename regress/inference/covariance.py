@@ -100,7 +100,7 @@ class Sandwich:
         names = [each if isinstance(each, str) else "the given groups" for each in choice.clusters]
         shown = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts))
         scale = (self.size - 1) / df if choice.kind == "HC1" else 1
-        values = np.linalg.eigvalsh(meat)
+        values = np.linalg.eigvalsh(meat) if len(sums) > 1 else np.zeros(0)
         if values.min(initial=0) < -_NEAR_ZERO * values.max(initial=0):
             meat, shown = (
                 self._without_negative_variances(np.asarray(meat)),

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from regress.arrays import Array
 from regress.data.block import Block
 from regress.design.design import Design
 from regress.design.model_data import ModelData
 from regress.errors import DataError
+from regress.inference import tukey
 from regress.inference.estimates import Estimates
 from regress.inference.reference import (
     Response,
@@ -102,19 +102,12 @@ class MarginalMeans:
         is_known = ~np.isnan(found.coef).reshape(groups, -1)
         counts = np.repeat([len({*first[own], *second[own]}) for own in is_known], len(first))
         for count in set(counts.tolist()) - {0, 2}:
-            ranges, at = scipy.stats.studentized_range(count, found.df), counts == count
-            alone, sizes = table["p.value"][at], abs(table["statistic"][at]) * math.sqrt(2)
-            # Far in the tail the integral has no digits left, and Bonferroni's bound is close.
-            p_values = alone * math.comb(count, 2)
-            is_near = p_values > 1e-10
-            exact = ranges.sf(sizes[is_near])
-            p_values[is_near] = np.clip(exact, alone[is_near], p_values[is_near])
-            table["p.value"][at] = p_values
-            margins = ranges.ppf(level) / math.sqrt(2) * table["std.error"][at]
-            table["conf.low"][at], table["conf.high"][at] = (
-                found.coef[at] - margins,
-                found.coef[at] + margins,
-            )
+            at = counts == count
+            sizes = abs(table["statistic"][at]) * math.sqrt(2)
+            table["p.value"][at] = tukey.upper_tail(sizes, count, found.df)
+            critical = tukey.critical_range(level, count, found.df) / math.sqrt(2)
+            table["conf.low"][at] = found.coef[at] - critical * table["std.error"][at]
+            table["conf.high"][at] = found.coef[at] + critical * table["std.error"][at]
         is_ratio = as_response and self.response.link != "identity"
         if is_ratio and self.response.link not in ("log", "logit"):
             raise DataError(
@@ -155,7 +148,7 @@ class MarginalMeans:
             notes = [f"{on_link} are on the {self.response.link} scale{advice}", *notes]
         if self.estimates.description:
             notes = [*notes, f"Standard errors: {self.estimates.description}"]
-        frame = pd.concat([pd.DataFrame(labels), pd.DataFrame(table)], axis=1)
+        frame = pd.DataFrame(labels | table, copy=False)
         return ResultTable.of(frame, [title, ""], notes)
 
 

@@ -18,6 +18,8 @@ from regress.errors import DataError, did_you_mean
 from regress.transforms.functions import r_name
 from regress.transforms.variables import ModelFrame
 
+_HEADINGS = {"term", "contrast", "estimate", "std.error", "statistic", "p.value"}
+_HEADINGS |= {"conf.low", "conf.high"}
 _MAKE_LEVELS = {"factor", "as.factor", "ordered", "as.ordered", "C", "lump", "addNA", "relevel"}
 _MAKE_LEVELS |= {"as.character", "droplevels", "i", "interaction", "paste", "paste0"}
 
@@ -44,8 +46,7 @@ class Settings(NamedTuple):
     @property
     def heading(self) -> str:
         """Its name in a table, whose own headings must stay apart."""
-        is_taken = self.name in ("term", "contrast", "estimate", "statistic")
-        return f"{self.name} (level)" if is_taken else self.name
+        return f"{self.name} (level)" if self.name in _HEADINGS else self.name
 
 
 class Numbers(NamedTuple):

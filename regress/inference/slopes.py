@@ -81,7 +81,7 @@ def average_slopes(
     if estimates.description:
         notes.append(f"Standard errors: {estimates.description}")
     title = f"Average effects on the mean of {design.formula.response_label}"
-    table = pd.concat([pd.DataFrame(columns), pd.DataFrame(found.table(level))], axis=1)
+    table = pd.DataFrame(columns | found.table(level), copy=False)
     return ResultTable.of(table, [title, ""], notes)
 
 

@@ -13,7 +13,7 @@ from regress.linalg.gram import MOST_THIN_COLUMNS, gram
 from regress.linalg.triangle import back_substitute, rows_with_weight
 
 _PROBES = 64
-_TILE = 2**19  # Numbers
+_NUMBERS_IN_A_TILE, _FEWEST_ROWS_IN_A_TILE = 2**18, 8192
 
 
 class CrossProducts(NamedTuple):
@@ -133,7 +133,8 @@ def _sum_products(matrix: Matrix, weights: Array | None, size: int, shift: Array
 def _products_by_tile(matrix: Matrix, weights: Array | None, shift: Array) -> Array:
     """Some rows are packed at a time, so that they are multiplied while in the cache."""
     width, size = len(shift), max(matrix.size, 1)
-    step = min(size, _TILE // width // 512 * 512 if width <= MOST_THIN_COLUMNS else size)
+    step = max(_NUMBERS_IN_A_TILE // width // 512 * 512, _FEWEST_ROWS_IN_A_TILE)
+    step = min(step, size) if width <= MOST_THIN_COLUMNS else size
     # Columns that lie a power of two apart would compete for the same lines of the cache.
     tile = np.empty((width, step + 8 * (width <= MOST_THIN_COLUMNS)))
     products = np.zeros((width, width))

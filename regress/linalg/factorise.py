@@ -7,7 +7,7 @@ all the rows, and the columns that fail it go through Householder QR in a second
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -46,7 +46,8 @@ def factorise(width: int, size: float, has_intercept: bool, parts: int = 1) -> P
     """A plan whose blocks are problems, with about `size` rows and `width` columns in all."""
     if size * width**2 <= SMALL_WORK or size < 1.2 * width:
         return (yield from _by_part([partial(_householder, has_intercept)] * parts))
-    sums = yield from _by_part([partial(CrossProducts.of, has_intercept)] * parts)
+    summarisers: list[Any] = [partial(CrossProducts.of, has_intercept)] * parts
+    sums: list[CrossProducts] = yield from _by_part(summarisers, is_tiled=parts == 1)
     factors = [_PartialCholesky.of(part) for part in sums]
     if not any(len(factor.unsafe) for factor in factors):
         return [factor.triangle(None) for factor in factors]
@@ -56,7 +57,9 @@ def factorise(width: int, size: float, has_intercept: bool, parts: int = 1) -> P
 
 
 def _by_part(
-    summarisers: list[Callable[[Matrix, Array | None], Summary]], width: int = 1
+    summarisers: list[Callable[[Matrix, Array | None], Summary]],
+    width: int = 1,
+    is_tiled: bool = False,
 ) -> Plan[list[Summary]]:
     """One pass in which each function summarises the matrix and the weights of its own part."""
 
@@ -75,7 +78,7 @@ def _by_part(
     def merge(left: list[Summary], right: list[Summary]) -> list[Summary]:
         return [mine.merge(theirs) for mine, theirs in zip(left, right)]
 
-    return ask(summarise, merge, width)
+    return ask(summarise, merge, width, is_tiled)
 
 
 def _householder(has_intercept: bool, matrix: Matrix, weights: Array | None) -> Triangle:

@@ -35,6 +35,7 @@ from regress.spellings import ATTRIBUTES
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
+_TEXT = pd.Index([""]).dtype  # Naming it spares pandas from working it out for each fit.
 _NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma", "r_squared"}
 _NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
 _NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path", "rmse", "theta"}
@@ -271,7 +272,7 @@ class Fit(PredictingFit):
 
     @cached_property
     def _names(self) -> "pd.Index[str]":
-        return pd.Index(self._design.layout.names)
+        return pd.Index(self._design.layout.names, dtype=_TEXT)
 
     @property
     def _shown_coefficients(self) -> Array:

@@ -74,8 +74,9 @@ class InferentialFit(Fit, ABC):
         3.61
         """
         estimates = self._estimates(type, cluster)
-        names = pd.Index(estimates.names)
-        return pd.DataFrame(estimates.vcov, index=names, columns=names.view())
+        is_own = estimates.names is self._design.layout.names  # Classes have longer names.
+        names = self._names if is_own else pd.Index(estimates.names)
+        return pd.DataFrame(estimates.vcov, index=names.view(), columns=names.view(), copy=False)
 
     @checks_keywords
     def confint(

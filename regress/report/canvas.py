@@ -23,13 +23,25 @@ _CELLS = 160
 
 
 def new_figure(
-    rows: int, columns: int, size: tuple[float, float], ax: Axes | None = None
+    rows: int,
+    columns: int,
+    size: tuple[float, float],
+    ax: Axes | None = None,
+    has_plain_axes: bool = False,
 ) -> tuple[Figure, list[Axes]]:
-    """A new figure and its axes in a flat list, or the user's own `ax` and its figure."""
+    """A new figure and its axes in a flat list, or the user's own `ax` and its figure.
+
+    Fitting the margins to the labels draws everything twice. Plain axes, which have only numbers
+    along them and no legend beside them, always fit the same margins.
+    """
     if ax is not None:
         return cast("Figure", ax.figure), [ax]
     pyplot = import_extra("matplotlib.pyplot", "plot")
-    figure, axes = pyplot.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+    layout = None if has_plain_axes else "constrained"
+    figure, axes = pyplot.subplots(rows, columns, figsize=size, layout=layout, squeeze=False)
+    if has_plain_axes:
+        width, height = size
+        figure.subplots_adjust(1.2 / width, 0.75 / height, 1 - 0.3 / width, 1 - 0.5 / height)
     for axis in axes.flat:
         axis.spines[["top", "right"]].set_visible(False)
     if "inline" in pyplot.get_backend():

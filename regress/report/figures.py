@@ -45,7 +45,8 @@ def draw_fit(
     ax: Axes | None,
 ) -> Figure:
     """Draw each curve over its rows. `ticks` names a factor's levels, and is empty for numbers."""
-    figure, (ax,) = new_figure(1, 1, (7.5, 4.8), ax)
+    has_plain_axes = not (ticks or zone or by or curves[0].means)
+    figure, (ax,) = new_figure(1, 1, (7.5, 4.8), ax, has_plain_axes)
     from matplotlib.patheffects import withStroke
 
     keys: dict[str, Any] = {}
@@ -88,11 +89,8 @@ def draw_fit(
     ax.set(xlabel=literal(x), ylabel=literal(y, 45))
     ax.set_title(literal(title, 80), fontsize="medium")
     if len(keys) > 1:
-        rises = curves[0].band[0, 0] < curves[0].band[0, -1]
-        labels = [literal(key, 40) for key in keys]
-        ax.legend(
-            keys.values(), labels, frameon=False, loc="upper left" if rises else "upper right"
-        )
+        labels = [literal(key, 24) for key in keys]
+        ax.legend(keys.values(), labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 

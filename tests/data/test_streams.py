@@ -6,6 +6,7 @@ import threading
 from decimal import Decimal
 from pathlib import Path
 
+import conftest
 import numpy as np
 import pandas as pd
 import pytest
@@ -421,3 +422,12 @@ def test_a_polars_too_old_for_lazy_frames(d, monkeypatch):
     monkeypatch.setattr(pl, "__version__", "1.9.0")
     with pytest.raises(ImportError, match=r"needs polars 1\.\d+ or later, and this is 1\.9\.0"):
         lm("y ~ x", pl.LazyFrame({"x": d.x.to_numpy(), "y": d.y.to_numpy()}))
+
+
+@pytest.mark.parametrize("rows", [192, 200])
+def test_a_plain_polars_scan_is_read_in_slices(d, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr("regress.data.polars.CHUNK_ROWS", 16)
+    monkeypatch.setattr("regress.data.polars._NUMBERS_IN_A_SLICE", 100)
+    scan = conftest.sources(d[:rows], tmp_path)[1]
+    monkeypatch.setattr(type(scan), "collect_batches", None)
+    same_fit(lm("y ~ x + g", scan), lm("y ~ x + g", d[:rows]))

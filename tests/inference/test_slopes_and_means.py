@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import same, sources
+from scipy import stats
 
 from regress import DataError, glm, lm
+from regress.inference import tukey
 
 FORMULAS = [
     "x * g + z",
@@ -190,3 +192,15 @@ def test_an_interval_ends_where_an_inverse_link_breaks():
     found = fit.means("g", type="response")[["conf.low", "conf.high"]]
     same(found, [[0.51, np.inf], [1.21, np.inf]], rtol=0.01)
     same(fit.predict({"g": list("ab")}, interval="confidence").iloc[:, 1:], found)
+
+
+@pytest.mark.parametrize("df", [1, 4, 37, 5000, np.inf])
+def test_the_studentized_range(df):
+    sizes = np.array([0.3, 2.5, 5.5])
+    for means in (3, 11, 300):
+        want = stats.studentized_range(means, df).sf(sizes)
+        same(tukey.upper_tail(sizes, means, df), want, 1e-7, atol=1e-10)
+        same(tukey.upper_tail(np.array([tukey.critical_range(0.9, means, df)]), means, df), [0.1])
+    # The range of two means is a t statistic, which checks the far tail.
+    far = np.array([0, 9, 15, 30])
+    same(tukey.upper_tail(far, 2, df), 2 * stats.t.sf(far / 2**0.5, df), 1e-7, atol=0)
