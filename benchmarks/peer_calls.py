@@ -156,7 +156,8 @@ class PeerCalls:
     def logistic(self):
         options = {"family": "binomial", "alpha": 0, "formula": LOGIT, "drop_first": True}
         rows = self.data.dropna()
-        model = glum.GeneralizedLinearRegressor(**options).fit(rows, sample_weight=rows.w)
+        model = glum.GeneralizedLinearRegressor(**options, gradient_tol=1e-6)
+        model.fit(rows, sample_weight=rows.w)
         return np.append(model.intercept_, model.coef_)
 
     def multinomial(self):

@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest
 
 from regress.arrays import Array
 from regress.data.columns import Column, Factor
-from regress.data.threads import map_in_threads
+from regress.data.threads import map_if_long
 from regress.data.user_data import UserData
 from regress.data.vectors import Vectors
 from regress.errors import DataError
@@ -72,8 +72,9 @@ class Snapshot(UserData):
 
     def check_hashes(self) -> None:
         if hashes := list(self._hashes):
-            # A thread is given many blocks at once, because each takes so little time.
-            map_in_threads(_check, [hashes[at : at + 32] for at in range(0, len(hashes), 32)])
+            # A thread is given several blocks at once, because each takes so little time.
+            batches = [hashes[at : at + 8] for at in range(0, len(hashes), 8)]
+            map_if_long(_check, batches, self.size / 8)
 
     def check_copies(self, names: Iterable[str]) -> None:
         """Refuse to go back to the user's own columns if they differ from the copies."""

@@ -21,7 +21,7 @@ from regress.formula.terms import Formula
 from regress.transforms.lag_reach import refuse_present_response
 from regress.transforms.variables import ModelFrame, Variables
 
-_MOST_KEPT_COLUMNS = 200
+_MOST_KEPT_NUMBERS = 2**21
 
 
 def prepare(
@@ -84,7 +84,7 @@ def prepare(
             if label in predictors:
                 check_levels(label, levels)
     data = model_data(counts)
-    if frame is not None and data.design.layout.width <= _MOST_KEPT_COLUMNS:
+    if frame is not None and frame.size * data.design.layout.work_width <= _MOST_KEPT_NUMBERS:
         rows = with_frame_kept(rows, data.design.variables, frame)
     data = replace(data, rows=rows, finished=finished)
     if check_columns:

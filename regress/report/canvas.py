@@ -41,7 +41,9 @@ def new_figure(
     figure, axes = pyplot.subplots(rows, columns, figsize=size, layout=layout, squeeze=False)
     if has_plain_axes:
         width, height = size
-        figure.subplots_adjust(1.2 / width, 0.75 / height, 1 - 0.3 / width, 1 - 0.5 / height)
+        top = 0.5 if rows == 1 else 0.8  # Several panels have a title in common.
+        margins = 1.15 / width, 0.7 / height, 1 - 0.3 / width, 1 - top / height
+        figure.subplots_adjust(*margins, wspace=0.3, hspace=0.33)
     for axis in axes.flat:
         axis.spines[["top", "right"]].set_visible(False)
     if "inline" in pyplot.get_backend():

@@ -33,7 +33,7 @@ class Diagnostics(NamedTuple):
 
 
 def draw_diagnostics(rows: Diagnostics) -> Figure:
-    figure, (first, second, third, fourth) = new_figure(2, 2, (9.5, 7.5))
+    figure, (first, second, third, fourth) = new_figure(2, 2, (10, 7.5), has_plain_axes=True)
     figure.suptitle(literal(rows.title, 100), fontsize="medium")
     fitted = "Fitted values" if rows.is_linear else "Linear predictor"
     kind = "Standardised residuals" if rows.is_linear else "Std. Pearson residuals"

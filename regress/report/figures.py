@@ -130,7 +130,8 @@ def draw_roc(
     response: str, curves: dict[str, tuple[Array, Array, float]], ax: Axes | None
 ) -> Figure:
     """For each class: its rates of false and of true positives, and the area under them."""
-    figure, (ax,) = new_figure(1, 1, (7.5, 5), ax)
+    # The corner below one curve is empty, but several need their legend beside them.
+    figure, (ax,) = new_figure(1, 1, (7.5 if len(curves) > 1 else 5.7, 5.4), ax, len(curves) == 1)
     ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
     lines, labels = [], []
     for number, (name, (false_alarms, hits, area)) in enumerate(curves.items()):
@@ -139,7 +140,11 @@ def draw_roc(
         labels.append(f"{literal(name, 25)} (AUC {area:.3f})")
     ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
     ax.set_title(literal(f"ROC curve of {response}", 50), fontsize="medium")
-    ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))
+    if len(curves) > 1:
+        ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))
+    else:
+        is_below = next(iter(curves.values()))[2] < 0.5
+        ax.legend(lines, labels, frameon=False, loc="upper left" if is_below else "lower right")
     return figure
 
 

@@ -115,10 +115,10 @@ def _codes_of_times(name: str, column: Column) -> tuple[Array, Array]:
 def _smallest_period(name: str, distinct: Array) -> Period:
     """The smallest gap between these times, on the scale on which they are regular."""
     scale = _scale_of_dates(distinct) if isinstance(distinct, Days) else "number"
-    ticks = np.unique(_ticks(distinct, scale))
-    if len(ticks) < 2:
-        raise DataError(f"{name} has fewer than two different times, so nothing can be lagged.")
+    ticks = np.sort(_ticks(distinct, scale), kind="stable")  # They are often sorted already.
     gaps = np.diff(ticks)
+    if not len(gaps := gaps[gaps > 0]):
+        raise DataError(f"{name} has fewer than two different times, so nothing can be lagged.")
     length = float(gaps.min())
     slack = _slack(ticks, length)
     if scale == "number" and not length.is_integer():
@@ -158,8 +158,13 @@ def _scale_of_dates(distinct: Array) -> str:
 
 def _slack(ticks: Array, length: float) -> float:
     """The share of a period by which rounding may have moved a time such as 2020 + 1/12."""
-    is_whole = ticks.dtype.kind == "i" or not (ticks % 1).any()
-    return 1e-6 if is_whole else max(1e-6, 4 * float(np.spacing(abs(ticks).max())) / length)
+    if _are_whole(ticks):
+        return 1e-6
+    return max(1e-6, 4 * float(np.spacing(abs(ticks).max())) / length)
+
+
+def _are_whole(ticks: Array) -> bool:
+    return ticks.dtype.kind == "i" or bool((ticks == np.rint(ticks)).all())
 
 
 def _ticks(times: Array, scale: str) -> Array:
@@ -180,11 +185,15 @@ def _periods(name: str, distinct: Array, period: Period) -> tuple[Array, Array]:
     ticks = _ticks(distinct, period.scale)
     slack = _slack(ticks, period.length)
     ticks = ticks - ticks.min() if len(ticks) else ticks
-    if period.scale != "number" or period.length.is_integer() and not (ticks % 1).any():
-        whole, rest = np.divmod(ticks, int(period.length))
+    if period.scale != "number" or (period.length.is_integer() and _are_whole(ticks)):
+        is_exact = ticks.max(initial=0) < 2**62  # Integers divide far more quickly than floats.
+        ticks = ticks.astype(np.int64) if is_exact else ticks
+        whole = ticks // int(period.length)
+        rest = ticks - whole * int(period.length)
     else:
         whole = np.floor(ticks / period.length + slack)
         rest = np.rint((ticks / period.length - whole) / (2 * slack)) + 0.0
     if whole.max(initial=0) >= 2**60:
         raise DataError(f"the times in {name} span too many periods. Round them.")
-    return whole.astype(np.int64), np.asarray(pd.factorize(rest)[0])
+    phases = pd.factorize(rest)[0] if rest.any() else np.zeros(len(rest), np.intp)
+    return whole.astype(np.int64), np.asarray(phases)
