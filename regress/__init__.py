@@ -24,7 +24,7 @@ from regress.selection.holdout import compare
 from regress.selection.splitting import split
 from regress.selection.stepwise import step
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Every pickle of a fit names this function, so it must keep this name in every release.
 _restore_pickle.__module__, _restore_pickle.__qualname__ = __name__, "_restore_pickle"

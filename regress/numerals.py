@@ -37,3 +37,12 @@ def format_as(value: float, style: str) -> str:
     if math.isfinite(value):
         return format(value, style)
     return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+
+
+def style_for(size: float, digits: int) -> str:
+    """The format that shows this many digits of a number of this size."""
+    if not 0 < size < math.inf:
+        return ".0f"
+    if not 1e-6 < size < 1e12:
+        return f".{digits}e"
+    return f".{max(digits - 1 - math.floor(math.log10(size)), 0)}f"

@@ -16,9 +16,10 @@ from regress.arrays import Array
 from regress.data import blas
 from regress.data.export import result_column
 from regress.data.passes import Result
+from regress.data.progress import Progress
 from regress.data.stream import ChunkWork, Stream, TableWork, reading
 from regress.data.table import Table
-from regress.data.threads import ThreadPool, progress
+from regress.data.threads import ThreadPool
 from regress.data.user_data import column_labels
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def _compute(root: Delayed, ticks: Sequence[Delayed] = ()) -> Any:
     from dask.callbacks import Callback
 
     client = _client()
-    with progress(len(ticks), "partition") as bar, _reading():
+    with Progress(len(ticks), "partition") as bar, _reading():
         if client is None:
 
             def count(key: object, *_: object) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Generator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from regress.data.progress import count_pass
+
 Key = TypeVar("Key")
 Result = TypeVar("Result")
 
@@ -57,6 +59,7 @@ def run_plan(plan: Plan[Result], serve: Callable[[Pass], Any]) -> Result:
             result: Result = finished.value
             return result
         summary = serve(request)
+        count_pass()
 
 
 def through(convert: Callable[[Any], Any], plan: Plan[Result], width: int = 1) -> Plan[Result]:

@@ -1,19 +1,16 @@
 """Work on every core, with the results in order."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from regress.data import blas
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
+from regress.data.progress import Progress
 
 # These modules cannot be loaded once the main thread has ended. scikit-learn needs them, and a
 # thread that outlives the main one may be the first to ask for scikit-learn.
@@ -25,7 +22,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
-PROGRESS_DELAY_SECONDS = 2.0
 _FEWEST_FOR_THREADS = 100_000
 
 
@@ -79,7 +75,7 @@ def fold_in_threads(
     total: int | None,
 ) -> Result:
     """Merge `work(item)` from left to right, so that timing never changes the bits."""
-    with blas.single_threaded() as threads, progress(total, "block") as bar:
+    with blas.single_threaded() as threads, Progress(total, "block") as bar:
         pool = ThreadPool(threads)
         try:
             results = _in_order(pool, work, items, window=2 * threads)
@@ -113,39 +109,3 @@ def _in_order(
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
-
-
-class Progress:
-    """A count of finished steps, which becomes a progress bar only if the work lasts."""
-
-    def __init__(self, total: int | None, unit: str) -> None:
-        self._total = total
-        self._unit = unit
-        self._done = 0
-        self._started = time.monotonic()
-        self._bar: tqdm[NoReturn] | None = None
-
-    def update(self, steps: int = 1) -> None:
-        self._done += steps
-        if self._bar is not None:
-            self._bar.update(steps)
-        elif time.monotonic() - self._started >= PROGRESS_DELAY_SECONDS:
-            self._bar = self._open_bar()
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-
-    def _open_bar(self) -> "tqdm[NoReturn]":
-        from tqdm import tqdm
-
-        # tqdm's monitor is a thread that would outlive the work.
-        bar_type: type[tqdm[NoReturn]] = type("Bar", (tqdm,), {"monitor_interval": 0})
-        # tqdm's own lock would fix the start method of multiprocessing. Each bar has a new one,
-        # so that a forked child never waits for a lock that a thread of its parent held.
-        bar_type.set_lock(threading.RLock())
-        return bar_type(total=self._total, initial=self._done, unit=self._unit, leave=False)
-
-
-def progress(total: int | None, unit: str) -> closing[Progress]:
-    return closing(Progress(total, unit))

@@ -16,6 +16,7 @@ from regress.inference.estimates import Estimates
 from regress.inference.wald import determined_part, wald
 from regress.report.tables import ResultTable
 from regress.report.text import Printout, p_values, significant
+from regress.report.wrapping import wrap_each
 
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
@@ -72,7 +73,14 @@ class HypothesisTest(Printout):
             result = f"F = {significant(self.statistic)} on {self.df} and {self.df_residual} DF"
         notes = [f"Standard errors: {self._description}"] if self._description else []
         p_value = p_values([self.p_value], 4)[0]
-        return ["Wald test", "", repr(self.estimates), "", *notes, f"{result},  p-value: {p_value}"]
+        return [
+            "Wald test",
+            "",
+            repr(self.estimates),
+            "",
+            *wrap_each(notes),
+            f"{result},  p-value: {p_value}",
+        ]
 
 
 def joint_test(

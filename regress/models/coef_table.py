@@ -13,6 +13,7 @@ from regress.errors import DataError, checks_keywords, did_you_mean
 from regress.models.fit import Fit, require_fit
 from regress.models.inferential import InferentialFit
 from regress.models.prediction import check_level
+from regress.numerals import style_for
 from regress.report.exports import Exportable, Grid
 from regress.report.scores import shown_name
 from regress.report.text import LEGEND
@@ -196,7 +197,7 @@ def _cells(
         {name: at for at, name in enumerate(fits)},
     )
     for model, term, estimate, error, _, p_value, *_ in estimates.itertuples(index=False):
-        style = _style(error if error > 0 else abs(estimate), digits)
+        style = style_for(error if error > 0 else abs(estimate), digits)
         mark = stars_of(p_value).strip() if stars else ""
         row, column = places[term], columns[model]
         cells[row, column] = "NA" if math.isnan(estimate) else format(estimate, style) + mark
@@ -208,17 +209,11 @@ def _cells(
     )
 
 
-def _style(size: float, digits: int) -> str:
-    if not 0 < size < math.inf:
-        return ".0f"
-    return (
-        f".{max(digits - 1 - math.floor(math.log10(size)), 0)}f"
-        if 1e-6 < size < 1e12
-        else f".{digits}e"
-    )
-
-
 def _figure(value: float | str) -> str:
     if isinstance(value, str):
         return value
-    return "" if math.isnan(value) else f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+    if math.isnan(value):
+        return ""
+    if 0 < abs(value) < 0.001:
+        return f"{value:.2g}"
+    return f"{value:.3f}" if abs(value) < 10 else f"{value:.{int(abs(value) < 1e5)}f}"

@@ -12,7 +12,7 @@ import numpy as np
 
 from regress.errors import DataError
 
-FORMAT, VERSION = "regress fit", 2
+FORMAT, VERSION = "regress fit", 3
 # Strict JSON has no NaN or infinity, so each is written as an object with this one key.
 _NOT_FINITE = "not finite"
 

@@ -14,6 +14,7 @@ import pandas as pd
 from regress.arrays import Array
 from regress.caching import cached_property
 from regress.data.block import Rows
+from regress.data.progress import counting_passes
 from regress.data.sources import snapshot_of
 from regress.design.covariance_choice import CovarianceChoice
 from regress.design.model_data import ModelData
@@ -30,7 +31,8 @@ from regress.models.estimator import Estimator
 from regress.models.predicting_fit import PredictingFit
 from regress.models.template import Template
 from regress.report.summaries import CoefficientSummary, FitPrintout, Omissions, Summary
-from regress.report.text import Printout
+from regress.report.text import Printout, Verbatim
+from regress.report.wrapping import wrap_each
 from regress.spellings import ATTRIBUTES
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
@@ -71,7 +73,7 @@ def fit_checked(
     estimator: Estimator[AnyFit], formula: Formula, rows: Rows, options: Options
 ) -> AnyFit:
     """A fit that is handed to the user, with every refusal and warning that it calls for."""
-    with rows.using_cores():
+    with rows.using_cores(), counting_passes():
         data = estimator.prepare([formula], rows, options)
         fit = estimator.fit(data)
         fit._refuse_if_meaningless()
@@ -339,10 +341,13 @@ class Fit(PredictingFit):
         )
 
     def __repr__(self) -> str:
-        return repr(self._printout())
+        return repr(self._within_width())
 
     def _repr_html_(self) -> str:
-        return self._printout()._repr_html_()
+        return self._within_width()._repr_html_()
+
+    def _within_width(self) -> Printout:
+        return Verbatim(wrap_each(self._printout().lines()))
 
     if not TYPE_CHECKING:
 

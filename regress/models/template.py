@@ -7,6 +7,7 @@ from regress.design.options import Options
 from regress.errors import NotApplicableError
 from regress.formula.terms import with_offset
 from regress.models.estimator import Estimator
+from regress.report.wrapping import wrap_each
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,7 +33,8 @@ class Template:
 
     def __repr__(self) -> str:
         offset = f" + offset({self._offset})" if self._offset else ""
-        return self._estimator.call(with_offset(self._formula, offset), self._options)
+        call = self._estimator.call(with_offset(self._formula, offset), self._options)
+        return "\n".join(wrap_each([call]))
 
     if not TYPE_CHECKING:
 

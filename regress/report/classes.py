@@ -8,8 +8,7 @@ import pandas as pd
 from regress.arrays import Array
 from regress.report.summaries import Summary
 from regress.report.text import left_aligned, one_line, width_of, with_na
-
-_LINE_WIDTH = 80
+from regress.report.wrapping import LINE_WIDTH
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,7 +36,7 @@ class ClassSummary(Summary):
         for name, values in zip(shown(self.names), shown(table.T.tolist())):
             cells = [one_line(name), *with_na(values, 7)]
             widest = max(map(width_of, cells))
-            if lines is not margin and width_of(lines[0]) + widest >= _LINE_WIDTH:
+            if lines is not margin and width_of(lines[0]) + widest >= LINE_WIDTH:
                 yield from lines
                 lines = margin
             lines = [f"{line} {' ' * (widest - width_of(c))}{c}" for line, c in zip(lines, cells)]

@@ -53,7 +53,7 @@ def draw_diagnostics(rows: Diagnostics) -> Figure:
 
     _panel(fourth, rows.leverage, rows.standardised, rows.labels, rows.cooks)
     _cook_contours(fourth, rows.rank)
-    fourth.set(title="Residuals vs Leverage", xlabel="Leverage", ylabel=kind)
+    fourth.set(title="Residuals vs Leverage", ylabel=kind)
     for ax in (first, third, fourth):
         ax.locator_params(axis="x", nbins=5)
     return figure
@@ -90,14 +90,15 @@ def _quantile_panel(ax: Axes, rows: Diagnostics) -> None:
 def _cook_contours(ax: Axes, rank: int) -> None:
     right, heights = ax.get_xlim()[1], ax.get_ylim()
     leverage = np.linspace(right / 200, min(right, 0.999), 200)
+    drawn = []
     for distance, style in ((0.5, "--"), (1, "-.")):
         bound = np.sqrt(distance * rank * (1 - leverage) / leverage)
         if bound[-1] < max(map(abs, heights)):
             line: dict[str, Any] = {"color": "grey", "linestyle": style, "linewidth": 1}
-            ax.plot(leverage, bound, label=f"Cook's distance {distance}", **line)
-            ax.plot(leverage, -bound, **line)
-            ax.legend(fontsize="small", frameon=False, loc="lower right")
-    ax.set(xlim=(0, right), ylim=heights)
+            ax.plot(leverage, bound, leverage, -bound, **line)
+            drawn.append(f"{distance:g}")
+    contours = f" (grey: Cook's distance {' and '.join(drawn)})" if drawn else ""
+    ax.set(xlim=(0, right), ylim=heights, xlabel=f"Leverage{contours}")
 
 
 def _most(values: Array) -> Array:
@@ -107,20 +108,25 @@ def _most(values: Array) -> Array:
 
 
 def _label(ax: Axes, x: Array, y: Array, labels: pd.Index[Any]) -> None:
-    middle = np.mean(ax.get_xlim())
+    """A label that would overlap another moves towards the middle, with a line to its point."""
+    ax.autoscale_view()
     placed: list[Array] = []
     for across, up, label in zip(x, y, labels):
-        spot = ax.transLimits.transform((across, up))
-        # A label moves down by one line for each earlier label that it would overlap.
-        crowded = sum(bool((abs(spot - other) < [0.15, 0.05]).all()) for other in placed)
+        point = ax.transLimits.transform((across, up))
+        inwards = np.where(point > 0.5, -1, 1)
+        spot = point + [0.02 * inwards[0], 0]
+        while any((abs(spot - other) < [0.3, 0.06]).all() for other in placed):
+            spot = spot + [0.02 * inwards[0], 0.03 * inwards[1]]
         placed.append(spot)
-        is_right = across > middle
+        line = {"arrowstyle": "-", "color": "grey", "linewidth": 0.5, "shrinkA": 0}
         ax.annotate(
             literal(label, 20),
             (across, up),
-            (-4 if is_right else 4, -10 * crowded),
-            textcoords="offset points",
-            horizontalalignment="right" if is_right else "left",
+            tuple(spot),
+            textcoords="axes fraction",
+            arrowprops=line if spot[1] != point[1] else None,
+            horizontalalignment="right" if inwards[0] < 0 else "left",
+            verticalalignment="center",
             fontsize="small",
         )
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from regress.report.text import one_line
+from regress.report.text import one_line, width_of
+from regress.report.wrapping import LINE_WIDTH, groups_that_fit, wrap, wrap_each
 
 _GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
 tau upsilon phi chi psi omega Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega"""
@@ -21,6 +22,9 @@ _LATEX = str.maketrans(
         for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΠΣΦΨΩ", _GREEK.split())
     }
 )
+_PADDING, _GAP = 2, 2  # What tabulate adds to a heading, and puts between columns.
+_NARROWEST_NAMES, _NARROWEST_TEXT = 24, 14
+_CELL = re.compile(r'<(t[dh])(?: style="text-align: (\w+);")?>([^<]*)')
 _MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
@@ -32,13 +36,28 @@ class Grid:
     footer: list[str]
 
     def text(self) -> str:
-        return "\n".join([self._grid("simple", one_line), "", *map(one_line, self.footer)])
+        """Long cells wrap, and columns that still do not fit go on below."""
+        columns = [list(map(one_line, each)) for each in zip(self.headings, *self.rows)]
+        widths = _fitted_widths(columns)
+        wrapped = [
+            ["\n".join(wrap(cell, width, indent="" if at else "  ")) for cell in column]
+            for at, (column, width) in enumerate(zip(columns, widths))
+        ]
+        room, blocks = LINE_WIDTH - widths[0] - _PADDING, []
+        for group in groups_that_fit([width + _PADDING + _GAP for width in widths[1:]], room):
+            shown = [0, *[at + 1 for at in group]]
+            headings, *rows = map(list, zip(*[wrapped[at] for at in shown]))
+            part = Grid(headings, rows, [self.alignment[at] for at in shown], [])
+            blocks.append(part._grid("simple", str))
+        return "\n\n".join([*blocks, "\n".join(wrap_each(map(one_line, self.footer)))])
 
     def html(self) -> str:
         notes = "<br>\n".join(map(_html, self.footer))
         # These classes stop Jupyter from reading $...$ as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore">'
-        return f"{opening}\n{self._grid('unsafehtml', _html)}\n<p>{notes}</p>\n</div>"
+        # Each cell carries its own style, since a page may have none and Jupyter aligns right.
+        table = _CELL.sub(_styled, self._grid("unsafehtml", _html))
+        return f"{opening}\n{table}\n<p>{notes}</p>\n</div>"
 
     def markdown(self) -> str:
         notes = "  \n".join(map(_markdown, self.footer))
@@ -108,6 +127,28 @@ class Exportable:
 
     def _repr_html_(self) -> str:
         return self.to_html()
+
+
+def _fitted_widths(columns: list[list[str]]) -> list[int]:
+    """The widest column gives way first. No number is broken, though a long name may be."""
+    widths = [max(map(width_of, column)) for column in columns]
+    words = [max([0, *map(width_of, " ".join(column).split())]) for column in columns]
+    narrowest = [_NARROWEST_NAMES, *[min(max(word, _NARROWEST_TEXT), 30) for word in words[1:]]]
+    widths = [min(width, LINE_WIDTH) for width in widths]
+    while sum(widths) + (_PADDING + _GAP) * len(widths) - _GAP > LINE_WIDTH:
+        loose = [at for at, width in enumerate(widths) if width > narrowest[at]]
+        if not loose:
+            break
+        widths[max(loose, key=lambda at: widths[at] - narrowest[at])] -= 1
+    return widths
+
+
+def _styled(cell: re.Match[str]) -> str:
+    tag, alignment, text = cell.groups()
+    style = f"text-align: {alignment or 'left'}; padding: 0.2em 0.6em"
+    if len(text.strip()) <= _NARROWEST_NAMES:
+        style += "; white-space: nowrap"
+    return f'<{tag} style="{style}">{text}'
 
 
 def _html(text: str) -> str:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_DASHES = ["-", "--", "-.", ":"]  # So that no two lines differ only in colour.
+
 
 class Curve(NamedTuple):
     name: str
@@ -67,7 +69,7 @@ def draw_fit(
                 curve.grid + dodge, centre, spread, fmt=marker, color=colour, **style
             )
         else:
-            dashes = ["-", "--", "-.", ":"][number % 4]
+            dashes = _DASHES[number % 4]
             colour = colour if by else COLOURS[1]
             (line,) = ax.plot(curve.grid, centre, dashes, color=colour, linewidth=2, zorder=4)
             line.set_path_effects([withStroke(linewidth=3.5, foreground="white")])
@@ -110,7 +112,10 @@ def draw_path(
     ranked = np.lexsort([-abs(slopes[:, -1]), -abs(slopes[:, nearest])])
     named, others = ranked[:6], ranked[6:]
     axes[0].plot(penalties, slopes[others].T, color="lightgrey", linewidth=0.8)
-    lines = [axes[0].plot(penalties, slopes[at], color=c)[0] for at, c in zip(named, COLOURS)]
+    lines = [
+        axes[0].plot(penalties, slopes[at], _DASHES[number % 3], color=COLOURS[number])[0]
+        for number, at in enumerate(named)
+    ]
     labels = [literal(names[at], 30) for at in named]
     figure.legend(lines, labels, fontsize="small", frameon=False, loc="outside lower left", ncols=3)
     axes[0].set(title="Coefficient path", ylabel="Coefficient of the standardised column")
@@ -120,9 +125,9 @@ def draw_path(
         axes[1].fill_between(penalties, *bounds, color=COLOURS[0], alpha=0.2, linewidth=0)
         axes[1].set(title="Cross-validation, ± one standard error", ylabel=metric)
     for ax in axes:
-        ax.set(xscale="log", xlabel="Penalty (dashed: this fit's)")
+        ax.set(xscale="log", xlabel="Penalty (dotted: this fit's)")
         if chosen:
-            ax.axvline(chosen, color="black", linestyle="--", linewidth=1)
+            ax.axvline(chosen, color="black", linestyle=":", linewidth=1)
     return figure
 
 
@@ -131,14 +136,14 @@ def draw_roc(
 ) -> Figure:
     """For each class: its rates of false and of true positives, and the area under them."""
     # The corner below one curve is empty, but several need their legend beside them.
-    figure, (ax,) = new_figure(1, 1, (7.5 if len(curves) > 1 else 5.7, 5.4), ax, len(curves) == 1)
+    figure, (ax,) = new_figure(1, 1, (8.5 if len(curves) > 1 else 5.7, 5.4), ax, len(curves) == 1)
     ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
     lines, labels = [], []
     for number, (name, (false_alarms, hits, area)) in enumerate(curves.items()):
-        colour, dashes = COLOURS[number % 8], ["-", "--", "-."][number // 8 % 3]
+        colour, dashes = COLOURS[number % 8], _DASHES[number % 3]
         lines += ax.plot(false_alarms, hits, dashes, color=colour)
         labels.append(f"{literal(name, 25)} (AUC {area:.3f})")
-    ax.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
+    ax.set(xlabel="False positive rate", ylabel="True positive rate")
     ax.set_title(literal(f"ROC curve of {response}", 50), fontsize="medium")
     if len(curves) > 1:
         ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))

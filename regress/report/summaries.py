@@ -19,8 +19,10 @@ from regress.report.text import (
     p_values,
     right_aligned,
     significant,
+    width_of,
     with_na,
 )
+from regress.report.wrapping import LINE_WIDTH, groups_that_fit, shorten, wrap_each
 
 QUARTILE_NAMES = ["Min", "1Q", "Median", "3Q", "Max"]
 
@@ -223,7 +225,7 @@ class Display(Printout):
             left_aligned(["coef.est", *cells[: len(self.names)]]),
             left_aligned(["coef.se", *cells[len(self.names) :]]),
         ]
-        return [self.call, *map(" ".join, zip(*columns)), "---", *self.footer]
+        return [*wrap_each([self.call]), *map(" ".join, zip(*columns)), "---", *self.footer]
 
 
 @dataclass(frozen=True, repr=False)
@@ -279,5 +281,10 @@ def _printed_coefficients(
 ) -> list[str]:
     if not names:
         return ["No coefficients"]
-    table = named_values(omissions.shown(names), with_na(omissions.shown(values), 4), gap=2)
+    shown = [shorten(one_line(name), LINE_WIDTH - 2) for name in omissions.shown(names)]
+    cells = with_na(omissions.shown(values), 4)
+    width, table = max(map(width_of, [*shown, *cells])), []
+    for group in groups_that_fit([width + 2] * len(cells), LINE_WIDTH):
+        own = slice(group.start, group.stop)
+        table += named_values(shown[own], [cell.rjust(width) for cell in cells[own]], gap=2)
     return ["Coefficients:", *table, *omissions.hidden_lines()]

@@ -25,12 +25,19 @@ class Printout:
         return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
 
 
-class Lines(Printout):
+class Verbatim(Printout):
     def __init__(self, lines: list[str]) -> None:
-        self._lines = list(map(one_line, lines))
+        self._lines = lines
 
     def lines(self) -> list[str]:
         return self._lines
+
+
+class Lines(Verbatim):
+    """Lines that may hold the user's text, which must not break them."""
+
+    def __init__(self, lines: list[str]) -> None:
+        super().__init__(list(map(one_line, lines)))
 
 
 def width_of(text: str) -> int:

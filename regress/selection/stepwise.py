@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple
 import pandas as pd
 
 from regress.data.block import Rows
+from regress.data.progress import count_pass, counting_passes
 from regress.design.layout import code_terms
 from regress.design.options import Options
 from regress.errors import DataError, FormulaError, check_choice, checks_keywords, warn
@@ -53,7 +54,8 @@ def step(
     if isinstance(k, str):
         check_choice("k, if it is not a number,", k.lower(), ("aic", "bic"))
     require_fit(fit, "step")._criterion(2)
-    return _search(fit, _scope_as_text(fit, scope), direction, k, is_quiet=False, trace=trace)
+    with counting_passes():
+        return _search(fit, _scope_as_text(fit, scope), direction, k, is_quiet=False, trace=trace)
 
 
 def search_again(history: History, estimator: Estimator[Fit], rows: Rows, options: Options) -> Fit:
@@ -92,6 +94,7 @@ def _search(
     if not math.isfinite(criterion):
         raise DataError("step needs a finite AIC, which a perfect fit and a quasi family lack.")
     while True:
+        count_pass()  # A step that needs no rows is still progress.
         drops = _droppable(formula, lower) if direction != "forward" else []
         adds = _addable(formula, upper) if direction != "backward" else []
         moves = [_Move(*models.criterion(formula, without=term), "-", term) for term in drops]

@@ -11,8 +11,8 @@ from regress.data.block import PART, Rows
 from regress.data.levels import LevelCounts
 from regress.data.parts import NO_FOLDS, Folds
 from regress.data.passes import ask, through
+from regress.data.progress import Progress, counting_passes
 from regress.data.sources import name_in_blocks
-from regress.data.threads import progress
 from regress.design.classes import Classes, count_classes
 from regress.design.model_data import ModelData
 from regress.design.prepare import prepare
@@ -44,11 +44,11 @@ class Training:
         self.groups = None if groups is None else name_in_blocks("groups", groups)
         self.failures: dict[int, Exception] = {}
         self.note_failures(failures)
-        self.batches = [
-            batch
-            for indexes in batches_of(candidates)
-            for batch in self._fit_those_that_can(indexes, rows, is_refit=False)
-        ]
+        self.batches: list[tuple[list[int], Batch[Fit]]] = []
+        with Progress(len(candidates), "model") as bar:
+            for indexes in batches_of(candidates):
+                self.batches += self._fit_those_that_can(indexes, rows, is_refit=False)
+                bar.update(len(indexes))
         fits = {n: fit for indexes, batch in self.batches for n, fit in zip(indexes, batch.fits())}
         self.fits = dict(sorted(fits.items()))
         for fit in self.fits.values():
@@ -77,7 +77,7 @@ class Training:
 
     def without_each_fold(self) -> dict[int, list[Predictor]]:
         by_fold: dict[int, list[Predictor]] = {}
-        with progress(len(self.folds.held_out), "fold") as bar:
+        with Progress(len(self.folds.held_out), "fold") as bar:
             for fold in self.folds.held_out:
                 by_fold[fold] = []
                 for indexes, batch in self.batches:
@@ -101,7 +101,7 @@ class Training:
                     refits.setdefault((row, at), []).append(index)
         check_refits(len({row for row, _ in refits}))
         by_row: dict[int, list[Predictor]] = {}
-        with progress(len(refits), "fit") as bar:
+        with Progress(len(refits), "fit") as bar:
             for (row, _), indexes in refits.items():
                 by_row.setdefault(row, []).extend(self._refit(indexes, row))
                 bar.update()
@@ -128,7 +128,8 @@ class Training:
         # A column that cannot be used at all is a fault in the data, and no failure of a model.
         data = None if is_refit else self._prepare(indexes, rows, is_refit)
         try:
-            return [(indexes, self._fit(indexes, rows, data))]
+            with counting_passes():
+                return [(indexes, self._fit(indexes, rows, data))]
         except Exception as error:  # An outside estimator may raise anything.
             if len(indexes) == 1:
                 if is_refit and isinstance(error, DataError):

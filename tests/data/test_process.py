@@ -24,7 +24,7 @@ import numpy as np, pandas as pd
 import regress
 
 faulthandler.dump_traceback_later(60, exit=True)
-regress.data.threads.PROGRESS_DELAY_SECONDS = 0
+regress.data.progress.DELAY_SECONDS = 0
 x, noise = np.random.default_rng(0).normal(size=(2, 70_000))
 frame = pd.DataFrame({"x": x, "y": 2 * x + noise, "hit": x > noise})
 

@@ -73,6 +73,8 @@ def fits(d, folder):
         "classes": multinom("g ~ x + z", d, vcov="HC0"),
         "net": elastic_net("hit ~ x + z", d, [0.3, 0.1, 0.01], family="binomial", folds=3),
         "softmax": ridge("size ~ x + z", d, 0.1, family="multinomial"),
+        "absorbed": lm("y ~ x + i(g, z, ref = 'a') | typed + zoned^one + g", d, cluster="g"),
+        "instruments": lm("y ~ 1 | g | x ~ z + t", d, vcov="HC1"),
         "loaded": loaded,
     }
 

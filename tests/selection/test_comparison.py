@@ -220,6 +220,6 @@ def test_small_scores_get_more_decimals(d):
 def test_long_work_shows_progress(d, monkeypatch, capsys):
     cross_validate(["y ~ x"], d)
     assert not capsys.readouterr().err
-    monkeypatch.setattr("regress.data.threads.PROGRESS_DELAY_SECONDS", 0)
+    monkeypatch.setattr("regress.data.progress.DELAY_SECONDS", 0)
     cross_validate(["y ~ x"], d)
     assert "fold" in capsys.readouterr().err

@@ -15,7 +15,7 @@ import scipy
 from regress.arrays import Array
 from regress.data.parts import Folds
 from regress.data.passes import ask
-from regress.data.threads import progress
+from regress.data.progress import Progress
 from regress.design.classes import Classes
 from regress.errors import DataError
 from regress.linalg.standardise import Scales
@@ -60,7 +60,7 @@ class Softmax(Loss):
     def held_out(self, penalties: Array) -> list[HeldOut]:
         self.tuned_path = self.path(penalties)
         scored, folds = [], self._rows.scales_by_fold()
-        with progress(len(folds), "fold") as bar:
+        with Progress(len(folds), "fold") as bar:
             for fold, scales in folds.items():
                 search = self._search(fold, scales)
                 errors = partial(
