@@ -90,5 +90,5 @@ def _is_plain_scan(frame: pl.LazyFrame) -> bool:
     """
     plan = frame.slice(1, 1).explain()
     others = re.search(r"(\d+) other sources", plan)
-    is_costly = "SELECTION" in plan or "://" in plan or (others and int(others[1]) > _MOST_FILES)
+    is_costly = "SELECTION" in plan or "://" in plan or (others and int(others[1]) >= _MOST_FILES)
     return plan.startswith("Parquet SCAN") and not is_costly

@@ -9,6 +9,7 @@ import scipy
 from regress.arrays import Array
 from regress.data import blas
 from regress.design.matrix import CodedColumns, Matrix, shift_and_scale
+from regress.linalg.diagonal_block import FEWEST_LEVELS, MOST_COLUMNS_BEFORE, factorise_around
 from regress.linalg.gram import MOST_THIN_COLUMNS, gram
 from regress.linalg.triangle import back_substitute, rows_with_weight
 
@@ -156,6 +157,33 @@ def _table(left: CodedColumns, right: CodedColumns) -> Array:
     return cells.astype(np.float64, copy=False).reshape(rows, columns)
 
 
+def safe_with_large_factor(
+    sums: CrossProducts, products: Array, limit: float
+) -> tuple[Array, Array] | None:
+    """The triangle and its inverse, if a large factor makes them cheap and every column is safe."""
+    at = max([term.at for term in sums.layout.coded], key=len, default=np.arange(0))
+    if len(at) < FEWEST_LEVELS or at[0] > MOST_COLUMNS_BEFORE or (np.diff(at) != 1).any():
+        return None
+    squares = products.diagonal()
+    if not _is_in_range(squares).all():
+        return None
+    found = factorise_around(products, slice(int(at[0]), int(at[-1]) + 1))
+    if found is None:
+        return None
+    magnification = np.einsum("i,ij,ij->j", squares, found[1], found[1])
+    return found if (_with_response_raised(magnification) <= limit).all() else None
+
+
+def _is_in_range(squares: Array) -> Array:
+    return np.asarray((squares > 1e-100) & (squares < 1e100))
+
+
+def _with_response_raised(magnification: Array) -> Array:
+    """The coefficients suffer both from a close fit and from collinear predictors."""
+    magnification[-1] *= max(1, magnification[:-1].max(initial=0) / 10)
+    return magnification
+
+
 def safe_cholesky(products: Array, limit: float) -> tuple[Array, Array]:
     """The columns whose Cholesky factor can be trusted, and that factor.
 
@@ -164,7 +192,7 @@ def safe_cholesky(products: Array, limit: float) -> tuple[Array, Array]:
     The last column is the response.
     """
     squares = products.diagonal()
-    safe = np.flatnonzero((squares > 1e-100) & (squares < 1e100))
+    safe = np.flatnonzero(_is_in_range(squares))
     ridge = 0.0
     while len(safe):
         chosen = products.copy() if len(safe) == len(products) else products[np.ix_(safe, safe)]
@@ -179,8 +207,7 @@ def safe_cholesky(products: Array, limit: float) -> tuple[Array, Array]:
             break
         magnification = _magnification(root, np.sqrt(squares[safe]))
         if safe[-1] == len(products) - 1:
-            # The coefficients suffer both from a close fit and from collinear predictors.
-            magnification[-1] *= max(1, magnification[:-1].max(initial=0) / 10)
+            magnification = _with_response_raised(magnification)
         is_safe = magnification <= limit
         count = np.count_nonzero(is_safe)
         # If the unsafe columns all come last, they have not touched the factor of the others.

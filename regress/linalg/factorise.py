@@ -14,7 +14,7 @@ import numpy as np
 from regress.arrays import Array
 from regress.data.passes import Plan, ask
 from regress.design.matrix import Matrix
-from regress.linalg.cross_products import CrossProducts, safe_cholesky
+from regress.linalg.cross_products import CrossProducts, safe_cholesky, safe_with_large_factor
 from regress.linalg.triangle import (
     Triangle,
     back_substitute,
@@ -114,10 +114,14 @@ class _PartialCholesky(NamedTuple):
     root: Array
     unsafe: Array
     combinations: Array
+    inverse: Array | None = None
 
     @staticmethod
     def of(sums: CrossProducts) -> "_PartialCholesky":
         gram = sums.matrix()
+        if found := safe_with_large_factor(sums, gram, MAGNIFICATION_LIMIT):
+            root, every = found[0], np.arange(len(gram))
+            return _PartialCholesky(sums, every, root, every[:0], root[:, :0], found[1])
         safe, root = safe_cholesky(gram, MAGNIFICATION_LIMIT)
         if len(safe) == len(gram):
             return _PartialCholesky(sums, safe, root, safe[:0], root[:, :0])
@@ -154,4 +158,6 @@ class _PartialCholesky(NamedTuple):
             first = self.unsafe[0]  # The columns before this one are already triangular.
             root[first:, first:] = householder(root[first:, first:].T.copy())
         root[0, layout.dense_at] += root[0, 0] * self.sums.shift
-        return Triangle(root, self.sums.size)
+        if self.inverse is not None:
+            self.inverse[0] -= self.sums.shift @ self.inverse[layout.dense_at]
+        return Triangle(root, self.sums.size, inverse=self.inverse)

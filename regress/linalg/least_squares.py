@@ -39,6 +39,9 @@ class Solution:
     @cached_property
     def inverse(self) -> Array:
         """W, with a row for every column, such that XW is orthonormal and WW' inverts X'X."""
+        known = self.triangle.inverse
+        if known is not None and self.rank == len(self.coefficients):
+            return known[:-1, :-1]
         # A fixed thread count keeps the last bits from depending on what other threads are doing.
         with blas.single_threaded() if self.rank > 64 else nullcontext():
             square = invert(self.root)

@@ -22,6 +22,7 @@ class Triangle(NamedTuple):
     # The rank of any effects that were taken out of the columns, and the norms of what they took.
     absorbed_rank: int = 0
     absorbed_norms: Array | float = 0.0
+    inverse: Array | None = None  # That of the root, if it was found along with it.
 
     @property
     def norms(self) -> Array:
@@ -42,7 +43,9 @@ class Triangle(NamedTuple):
 
     def record(self) -> dict[str, Any]:
         record = {"size": self.size, "rows": [row[at:] for at, row in enumerate(self.root)]}
-        return record | ({"absorbed": list(self[2:])} if self.absorbed_rank else {})
+        return record | (
+            {"absorbed": [self.absorbed_rank, self.absorbed_norms]} if self.absorbed_rank else {}
+        )
 
     @staticmethod
     def restore(record: dict[str, Any], width: int) -> "Triangle":

@@ -98,7 +98,7 @@ class TwoStages(NamedTuple):
         return np.asarray(np.eye(len(self.first_stage))[:, positions])
 
     def _regression(self, recipe: Array, first_tested: int) -> Regression:
-        root, size, absorbed_rank, _ = self.triangle
+        root, size, absorbed_rank = self.triangle[:3]
         combined = householder((root @ recipe).T.copy())
         norms = np.broadcast_to(self.triangle.absorbed_norms, len(recipe)) @ abs(recipe)
         solution = solve(Triangle(combined, size, absorbed_rank, norms), self.tol)

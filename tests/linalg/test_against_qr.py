@@ -102,3 +102,29 @@ def test_folds_on_very_different_scales_keep_their_own_digits():
     data["y"] = 2 * x + 1e-4 * rng.normal(size=len(x))
     table = cross_validate(["y ~ x + poly(z, 3)"], data, folds=fold, weights="w").table
     same(table.Validation, [1e-4], rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    "terms", ["g", "x + far + g + z", "0 + g + x", "x + g + h + h:z", "x + g + size"]
+)
+@pytest.mark.parametrize("spread", [0, 5])
+def test_a_large_factor_is_eliminated_as_a_diagonal_block(terms, spread):
+    rng = np.random.default_rng(spread)
+    codes = np.minimum(np.sort(rng.integers(260, size=5000)), rng.integers(200, 400, 5000))
+    x, z, noise = rng.normal(size=(3, len(codes)))
+    data = pd.DataFrame(
+        {"g": pd.Categorical(codes), "h": pd.Categorical(rng.integers(15, size=len(x)))}
+    )
+    data = data.assign(
+        x=x + codes / 50, z=z, far=1e6 + z * x, size=codes**0.5, y=x + noise + np.sin(codes)
+    )
+    data["w"] = 10 ** rng.uniform(0, spread, len(data))
+    fit = lm(f"y ~ {terms}", data, weights="w")
+    assert spread or (fit._solution.triangle.inverse is None) == ("size" in terms)
+    columns, roots = fit.model_matrix()[fit.coef.dropna().index], np.sqrt(data.w.to_numpy())
+    columns = columns.assign(far=columns.far - 1e6) if "far" in terms else columns
+    basis, root = np.linalg.qr(columns.to_numpy() * roots[:, None])
+    inverse = np.linalg.inv(root)
+    same(fit.coef.dropna()[1:], (inverse @ (basis.T @ (data.y * roots)))[1:], 1e-8, atol=1e-9)
+    same(fit.se.dropna()[1:], fit.sigma * np.linalg.norm(inverse, axis=1)[1:], 1e-9)
+    same(fit.influence()["leverage"], (basis**2).sum(axis=1), 1e-8)
