@@ -7,6 +7,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,26 @@ def passes(tests):
     return all(not runner.run(test).failed for test in tests)
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    """The anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    broken = []
+    for link in re.findall(r"\]\((?!http)([^)]+)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    return broken
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
 )
@@ -62,8 +83,24 @@ def test_pages(page, tmp_path, monkeypatch):
         (tmp_path / name).write_text(code, encoding="utf-8")
     examples = re.sub("\n+", "\n", "".join(re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)))
     assert passes([doctest.DocTestParser().get_doctest(examples, {}, page.name, None, 0)])
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (page.parent / target).exists()
+    assert broken_links(page) == []
+
+
+def test_the_changelog_links_to_what_exists():
+    assert broken_links(ROOT / "CHANGELOG.md") == []
+
+
+def test_a_link_needs_its_file_and_its_heading(tmp_path):
+    page = tmp_path / "page.md"
+    links = "[a](#use-fitplot-now) [b](page.md#code) [c](#gone) [d](gone.md)"
+    page.write_text(f"## Use `fit.plot`, now\n```sh\n# Code\n```\n{links}", encoding="utf-8")
+    assert broken_links(page) == ["page.md#code", "#gone", "gone.md"]
+
+
+def test_the_reference_is_up_to_date():
+    made = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["reference"]()
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert page.splitlines() == made.splitlines(), "run python docs/make_reference.py"
 
 
 @pytest.mark.filterwarnings("ignore:More than 20 figures")
