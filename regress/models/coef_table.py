@@ -16,13 +16,13 @@ from regress.models.prediction import check_level
 from regress.numerals import style_for
 from regress.report.exports import Exportable, Grid
 from regress.report.scores import shown_name
-from regress.report.text import LEGEND
-from regress.report.text import stars as stars_of
+from regress.report.text import LEGEND, STARS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_ERRORS = "Std. errors"
 _COLUMNS = ["estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high"]
 
 
@@ -33,7 +33,7 @@ def coef_table(
     keep: str | Sequence[str] | None = None,
     drop: str | Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
-    stars: bool = True,
+    stars: bool | Sequence[float] = True,
     digits: int = 3,
     level: float = 0.95,
 ) -> "CoefTable":
@@ -44,11 +44,13 @@ def coef_table(
     fits : list or dict
         The fits, perhaps by name.
     keep, drop : str or list, optional
-        Names of coefficients or of terms. The rows that are kept come in that order.
+        Names of coefficients or of terms. The rows that are kept come in that order. `drop` also
+        takes the rows below those, such as "AIC".
     rename : dict, optional
         A label for each of some coefficients. Those of different fits may share one.
-    stars : bool, default True
-        Whether to mark small p-values.
+    stars : bool or list, default True
+        Whether to mark small p-values as R does; or the p-values that each earn one more star,
+        such as [0.1, 0.05, 0.01].
     digits : int, default 3
         The significant digits of a standard error. Its estimate gets the same decimals.
     level : float, default 0.95
@@ -83,18 +85,24 @@ def coef_table(
     if keep is not None:
         rows = pd.concat([every[:0], *[every[_named(name, every)] for name in _listed(keep)]])
         rows = rows[~rows.index.duplicated()]
+    below = _rows_below(fits)
     for name in [] if drop is None else _listed(drop):
-        rows = rows[~_named(name, every)[rows.index]]
+        if name in below and name not in set(every["term"]):
+            del below[name]
+        else:
+            rows = rows[~_named(name, every)[rows.index]]
     for name in rename or {}:
         _named(name, every[["term"]])
     rows = rows.assign(term=[(rename or {}).get(name, name) for name in rows["term"]])
     if (twice := rows[["model", "term"]].duplicated()).any():
         raise DataError(f"two coefficients of one fit are named {rows['term'][twice].iloc[0]!r}.")
     estimates = rows[["model", "term", *_COLUMNS]].reset_index(drop=True)
-    table = _cells(fits, estimates, stars, digits)
-    return CoefTable(
-        table, estimates, ["Standard errors are in parentheses.", *[LEGEND] * stars], level
-    )
+    marks = _marks(stars)
+    footer = ["Standard errors are in parentheses."]
+    if marks:
+        key = ", ".join(f"{mark} p <= {limit:g}" for limit, mark in marks.items())
+        footer.append(LEGEND if marks is STARS else f"Stars: {key}")
+    return CoefTable(_cells(list(fits), estimates, below, marks, digits), estimates, footer, level)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -147,7 +155,10 @@ class CoefTable(Exportable):
     def _layout(self) -> Grid:
         headings = ["", *map(shown_name, self.table.columns)]
         rows = [[name, *row] for name, row in zip(self.table.index, self.table.to_numpy().tolist())]
-        return Grid(headings, rows, ["left", *["center"] * self.table.shape[1]], self.footer)
+        footer = self.footer
+        if len(headings) > 2 and rows and rows[-1][0] == _ERRORS and len(set(rows[-1][1:])) == 1:
+            footer = [f"Standard errors: {rows.pop()[1]}.", *footer]  # Once is enough.
+        return Grid(headings, rows, ["left", *["center"] * self.table.shape[1]], footer)
 
 
 def _listed(names: str | Sequence[str]) -> Sequence[str]:
@@ -177,36 +188,52 @@ def _named(name: str, rows: pd.DataFrame) -> "pd.Series[bool]":
     return found
 
 
-def _cells(
-    fits: Mapping[Hashable, Fit], estimates: pd.DataFrame, stars: bool, digits: int
-) -> pd.DataFrame:
-    places = {term: 2 * at for at, term in enumerate(dict.fromkeys(estimates["term"]))}
+def _marks(stars: Any) -> Mapping[float, str]:
+    """The mark for each limit on the p-value, from the smallest."""
+    if isinstance(stars, bool | np.bool_):
+        return STARS if stars else {}
+    is_list = isinstance(stars, list | tuple)
+    if not (is_list and all(isinstance(each, float) and 0 < each < 1 for each in stars)):
+        raise ValueError("stars takes True, False or a list of p-values, as in [0.1, 0.05, 0.01].")
+    limits = sorted(set(stars))
+    return {limit: "*" * (len(limits) - at) for at, limit in enumerate(limits)}
+
+
+def _rows_below(fits: Mapping[Hashable, Fit]) -> dict[str, list[str]]:
+    """The figures about each whole fit, by their titles."""
     has_responses = len({fit._design.formula.response_label for fit in fits.values()}) > 1
-    below = [
+    figures = [
         ({"Response": fit._design.formula.response_label} if has_responses else {})
         | {"Num. obs.": f"{fit.nobs:,}"}
         | fit._table_rows()
         for fit in fits.values()
     ]
     titles = sorted(
-        dict.fromkeys(title for each in below for title in each),
-        key=lambda title: (title == "Std. errors", title.startswith("Absorbed: ")),
+        dict.fromkeys(title for each in figures for title in each),
+        key=lambda title: (title == _ERRORS, title.startswith("Absorbed: ")),
     )
-    cells, columns = (
-        np.full((2 * len(places), len(fits)), "", object),
-        {name: at for at, name in enumerate(fits)},
-    )
+    return {title: [_figure(each.get(title, "")) for each in figures] for title in titles}
+
+
+def _cells(
+    models: list[Hashable],
+    estimates: pd.DataFrame,
+    below: dict[str, list[str]],
+    marks: Mapping[float, str],
+    digits: int,
+) -> pd.DataFrame:
+    places = {term: 2 * at for at, term in enumerate(dict.fromkeys(estimates["term"]))}
+    cells = np.full((2 * len(places), len(models)), "", object)
+    columns = {name: at for at, name in enumerate(models)}
     for model, term, estimate, error, _, p_value, *_ in estimates.itertuples(index=False):
         style = style_for(error if error > 0 else abs(estimate), digits)
-        mark = stars_of(p_value).strip() if stars else ""
+        mark = next((mark for limit, mark in marks.items() if p_value <= limit), "")
         row, column = places[term], columns[model]
         cells[row, column] = "NA" if math.isnan(estimate) else format(estimate, style) + mark
         cells[row + 1, column] = "" if math.isnan(error) else f"({error:{style}})"
-    figures = [[_figure(each.get(title, "")) for each in below] for title in titles]
-    index = [*[label for term in places for label in (term, "")], *titles]
-    return pd.DataFrame(
-        [*cells.tolist(), *figures], index, pd.Index(list(fits), tupleize_cols=False)
-    )
+    index = [*[label for term in places for label in (term, "")], *below]
+    headings = pd.Index(models, tupleize_cols=False)
+    return pd.DataFrame([*cells.tolist(), *below.values()], index, headings)
 
 
 def _figure(value: float | str) -> str:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_ROC = "ROC curve"
 _DASHES = ["-", "--", "-.", ":"]  # So that no two lines differ only in colour.
 
 
@@ -134,22 +135,25 @@ def draw_path(
 def draw_roc(
     response: str, curves: dict[str, tuple[Array, Array, float]], ax: Axes | None
 ) -> Figure:
-    """For each class: its rates of false and of true positives, and the area under them."""
+    """For each class or model: its rates of false and of true positives, and the area under them.
+
+    Curves that the axes already hold keep their colours and their place in the legend.
+    """
     # The corner below one curve is empty, but several need their legend beside them.
     figure, (ax,) = new_figure(1, 1, (8.5 if len(curves) > 1 else 5.7, 5.4), ax, len(curves) == 1)
-    ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
-    lines, labels = [], []
-    for number, (name, (false_alarms, hits, area)) in enumerate(curves.items()):
-        colour, dashes = COLOURS[number % 8], _DASHES[number % 3]
-        lines += ax.plot(false_alarms, hits, dashes, color=colour)
-        labels.append(f"{literal(name, 25)} (AUC {area:.3f})")
+    lines = [line for line in ax.lines if line.get_gid() == _ROC]
+    if not lines:
+        ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
+    for name, (false_alarms, hits, area) in curves.items():
+        colour, dashes = COLOURS[len(lines) % 8], _DASHES[len(lines) % 3]
+        label = f"{literal(name, 25)} (AUC {area:.3f})"
+        lines += ax.plot(false_alarms, hits, dashes, color=colour, label=label, gid=_ROC)
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     ax.set_title(literal(f"ROC curve of {response}", 50), fontsize="medium")
+    place: dict[str, Any] = {"loc": "upper left" if area < 0.5 else "lower right"}
     if len(curves) > 1:
-        ax.legend(lines[:20], labels[:20], frameon=False, loc="lower left", bbox_to_anchor=(1, 0))
-    else:
-        is_below = next(iter(curves.values()))[2] < 0.5
-        ax.legend(lines, labels, frameon=False, loc="upper left" if is_below else "lower right")
+        place = {"loc": "lower left", "bbox_to_anchor": (1, 0)}
+    ax.legend(lines[:20], [str(line.get_label()) for line in lines[:20]], frameon=False, **place)
     return figure
 
 

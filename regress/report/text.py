@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from regress.numerals import format_as, format_number, format_numbers
 
 EPSILON = 2.0**-52
-_STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
+STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
@@ -137,4 +137,4 @@ def coefficient_table(
 
 
 def stars(p: float) -> str:
-    return next((mark for limit, mark in _STARS.items() if p <= limit), " ")
+    return next((mark for limit, mark in STARS.items() if p <= limit), " ")

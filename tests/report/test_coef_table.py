@@ -66,3 +66,14 @@ def test_step_shows_its_path(d, capsys):
     start, last = capsys.readouterr().out.split("Step:")
     assert start.splitlines()[4].startswith("- many 19")
     assert last.splitlines()[1] == chosen.formula == "y ~ x + z"
+
+
+def test_a_table_for_a_paper(d):
+    fits = [lm(formula, d, cluster="many") for formula in ("y ~ x", "y ~ x + w + k")]
+    p_value = fits[1].p_values["w"]
+    table = coef_table(fits, stars=[p_value * 1.01, p_value / 2, 1e-9], drop=["AIC", "k"])
+    assert [table.table.loc[name, "(2)"].count("*") for name in ("x", "w")] == [3, 1]
+    assert not {"AIC", "k"} & set(table.table.index)
+    assert table.to_latex().count("clustered by many") == 1
+    with pytest.raises(ValueError, match="stars takes"):
+        coef_table(fits, stars=[10, 5])
