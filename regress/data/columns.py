@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -214,12 +214,22 @@ def _coded(numbers: Array) -> tuple[Array, Array]:
     return codes, np.asarray(values)
 
 
-def close_whole_numbers(column: Array) -> tuple[Array, Array] | None:
-    """If the numbers are whole and lie close together, their codes and their sorted values.
+class Offsets(NamedTuple):
+    """Whole numbers less the least of them. They serve as codes, of which some may be unused."""
 
-    These need no hashing, which takes several times as long.
+    codes: Array
+    least: float
+    span: int  # One more than the greatest code.
+
+
+def offsets_from_least(column: Array) -> Offsets | None:
+    """The offsets, if the numbers are all whole and span no more values than there are rows.
+
+    Coding by subtraction spares the hashing, which takes several times as long.
     """
     numbers = np.asarray(column)
+    if numbers.dtype.kind not in "iuf" or not len(numbers):
+        return None
     least, greatest = numbers.min().item(), numbers.max().item()  # A gap makes these NaN.
     if not (greatest - least < len(numbers) and least % 1 == 0):
         return None
@@ -227,8 +237,15 @@ def close_whole_numbers(column: Array) -> tuple[Array, Array] | None:
     codes = offsets.astype(np.intp, copy=False)
     if codes is not offsets and not (codes + least == numbers).all():
         return None
-    codes, used = without_unused(codes, int(greatest - least) + 1)
-    return codes, used + float(least)
+    return Offsets(codes, float(least), int(greatest - least) + 1)
+
+
+def close_whole_numbers(column: Array) -> tuple[Array, Array] | None:
+    """If the numbers have offsets, each row's code among the distinct values, and those values."""
+    if (offsets := offsets_from_least(column)) is None:
+        return None
+    codes, used = without_unused(offsets.codes, offsets.span)
+    return codes, used + offsets.least
 
 
 def without_unused(codes: Array, count: int) -> tuple[Array, Array]:

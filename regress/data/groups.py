@@ -7,7 +7,14 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import Block
-from regress.data.columns import Column, Factor, check_exact, close_whole_numbers, is_missing
+from regress.data.columns import (
+    Column,
+    Factor,
+    check_exact,
+    close_whole_numbers,
+    is_missing,
+    offsets_from_least,
+)
 from regress.errors import DataError
 
 
@@ -35,27 +42,17 @@ def group_keys(argument: str, column: Column, block: Block, used: Array | None =
     return keys_of(column) if used is None else keys_of(column)[used]
 
 
-def close_integers(column: Column) -> Array | None:
-    """Integers that lie close together, less their least. These serve as codes without hashing."""
-    if isinstance(column, Factor) or column.dtype.kind != "i" or not len(column):
-        return None
-    least = int(column.min())
-    if int(column.max()) - least >= len(column):
-        return None
-    return np.subtract(column, least, dtype=np.intp)
-
-
 def label_codes(argument: str, column: Column) -> Array:
     """A code from 0 for each label of a whole column, or -1 for a gap. Some may be unused."""
     if isinstance(column, Factor):
         return column.trimmed().codes.astype(np.intp)
     if column.ndim > 1 or column.dtype == object:
         raise DataError(f"{argument} must be one label for each row, not a vector.")
-    if (offsets := close_integers(column)) is not None:
-        return offsets
+    if column.dtype.kind == "i" and (offsets := offsets_from_least(column)):
+        return offsets.codes
     check_exact(column)
-    found = close_whole_numbers(column) if len(column) else None
-    return np.asarray((found or pd.factorize(np.asarray(column)))[0])
+    codes, _ = close_whole_numbers(column) or pd.factorize(np.asarray(column))
+    return np.asarray(codes)
 
 
 class GroupSums(NamedTuple):

@@ -111,8 +111,9 @@ def _factorised(column: Column) -> tuple[Array, Array]:
         codes, names = pd.factorize(column)
         return _sorted(np.asarray(names), codes)
     check_exact(column)
-    if len(column) and (found := close_whole_numbers(column)):
-        return found[1], found[0]
+    if found := close_whole_numbers(column):
+        codes, distinct = found
+        return distinct, codes
     codes, distinct = pd.factorize(_as_integers(np.asarray(column)))
     return _sorted(np.asarray(distinct, np.float64), codes)
 

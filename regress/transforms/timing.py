@@ -7,8 +7,17 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import Rows
-from regress.data.columns import Column, Days, Factor, check_exact, in_zone, on_own_clock
-from regress.data.groups import close_integers, label_codes
+from regress.data.columns import (
+    Column,
+    Days,
+    Factor,
+    check_exact,
+    in_zone,
+    offsets_from_least,
+    on_own_clock,
+    without_unused,
+)
+from regress.data.groups import label_codes
 from regress.data.intake import as_float64
 from regress.data.sources import in_memory
 from regress.data.table import Table
@@ -102,10 +111,12 @@ def read_times(name: str, column: Column) -> Array:
 
 def _codes_of_times(name: str, column: Column) -> tuple[Array, Array]:
     """Each row's number among the distinct times, or -1 if it has none, and those times."""
-    if (offsets := close_integers(column)) is not None:
-        is_seen = np.bincount(offsets) > 0
-        codes = offsets if is_seen.all() else (np.cumsum(is_seen) - 1).take(offsets)
-        return codes, np.flatnonzero(is_seen).astype(np.float64)
+    if not isinstance(column, Factor) and column.dtype.kind == "i":
+        offsets = offsets_from_least(column)
+        if offsets is not None:
+            # Only the gaps between times matter, and offsets are exact even above 2^53.
+            codes, used = without_unused(offsets.codes, offsets.span)
+            return codes, used.astype(np.float64)
     times = read_times(name, as_float64(column))
     codes, distinct = pd.factorize(np.asarray(times))
     is_dates = isinstance(times, Days)

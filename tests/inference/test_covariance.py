@@ -73,3 +73,13 @@ def test_a_perfect_fit_has_no_stars(d, copies):
 def test_a_row_of_weight_zero_has_no_standardised_residual(d):
     for fit in (lm("y ~ x", d, weights="k > 5"), glm("hit ~ x", d, weights="k > 5")):
         assert fit.augment()[".std.resid"].isna().equals(d.k <= 5)
+
+
+@pytest.mark.parametrize("stored", ["datetime64[s]", "datetime64[us]", "timedelta64[us]"])
+def test_dates_serve_as_clusters_and_units_in_a_large_table(d, monkeypatch, stored):
+    monkeypatch.setattr("regress.data.user_data.SMALL_ROWS", 1)
+    periods, numbers = np.divmod(np.arange(len(d)), 10)
+    d = d.assign(t=periods, number=numbers, date=(numbers * 10**6).astype(stored))
+    same(lm("y ~ x", d, cluster="date").se, lm("y ~ x", d, cluster="number").se)
+    by_date, by_number = (lm("y ~ lag(x)", d, time="t", unit=unit) for unit in ("date", "number"))
+    same(by_date.coef, by_number.coef)
