@@ -140,6 +140,10 @@ class Rows(ABC):
         return changed
 
 
+def column_named(name: str, block: Block) -> Column:
+    return block.columns[name]
+
+
 def vector_width(columns: Mapping[str, Column]) -> int:
     """The room that one row's vectors need in a block, where they are both stacked and packed."""
     return 2 * sum([column.width for column in columns.values() if isinstance(column, Vectors)])

@@ -255,6 +255,12 @@ def without_unused(codes: Array, count: int) -> tuple[Array, Array]:
     return codes if is_used.all() else (is_used.cumsum() - 1).take(codes), np.flatnonzero(is_used)
 
 
+def with_hash_table(index: "pd.Index[Any]") -> "pd.Index[Any]":
+    """pandas builds its hash table at the first look-up, which two threads must not do at once."""
+    index.get_indexer(index[:1])
+    return index
+
+
 def check_exact(numbers: Array) -> None:
     if isinstance(numbers, Integers) and (abs(numbers) >= _LARGEST_EXACT_INTEGER).any():
         raise DataError(

@@ -18,6 +18,7 @@ from regress.data.columns import (
     Factor,
     check_exact,
     close_whole_numbers,
+    with_hash_table,
     without_unused,
 )
 
@@ -55,11 +56,11 @@ class Identifiers:
 
     @cached_property
     def _indexes(self) -> list["pd.Index[Any]"]:
-        return [_ready(pd.Index(values, dtype=values.dtype)) for values in self.values]
+        return [with_hash_table(pd.Index(values, dtype=values.dtype)) for values in self.values]
 
     @cached_property
     def _cell_index(self) -> "pd.Index[Any]":
-        return _ready(pd.MultiIndex.from_arrays(self.cells))
+        return with_hash_table(pd.MultiIndex.from_arrays(self.cells))
 
     def record(self) -> dict[str, Any]:
         values = [each.tolist() if each.dtype == object else each for each in self.values]
@@ -85,12 +86,6 @@ def are_exact_integers(column: Column) -> bool:
     if isinstance(column, Factor) or column.dtype.kind != "i" or column.ndim > 1:
         return False
     return column.dtype.itemsize < 8 or max(-int(column.min()), int(column.max())) < 2**53
-
-
-def _ready(index: "pd.Index[Any]") -> "pd.Index[Any]":
-    """pandas builds its hash table at the first look-up, which two threads must not do at once."""
-    index.get_indexer(index[:1])
-    return index
 
 
 def _positions(known: "pd.Index[Any]", column: Column) -> Array:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.block import PART, Block, Rows
-from regress.data.columns import code_type
+from regress.data.columns import code_type, with_hash_table
 from regress.data.groups import GroupSums, group_keys
 from regress.data.passes import ask
 from regress.data.sources import attached
@@ -34,7 +34,10 @@ class Folds(NamedTuple):
 
     def trains(self, fold: int, block: Block) -> Array:
         """The rows that are fitted while this fold is held out."""
-        parts = np.asarray(block.columns[PART])
+        return self.is_training(fold, np.asarray(block.columns[PART]))
+
+    def is_training(self, fold: int, parts: Array) -> Array:
+        """Which of these parts are fitted while this fold is held out."""
         return np.asarray(parts < fold if self.is_forward else parts != fold)
 
 
@@ -164,8 +167,7 @@ def _find_groups(argument: str, rows: Rows, given: Any) -> tuple[Rows, str, Grou
 
 
 def _by_group(argument: str, rows: Rows, name: str, found: GroupSums, parts: Array) -> Rows:
-    index = pd.Index(found.keys)
-    index.get_indexer(index[:1])  # This builds the hash table before threads can race to do so.
+    index = with_hash_table(pd.Index(found.keys))
     parts = parts.astype(code_type(int(parts.max())))
     return rows.with_column(PART, partial(_look_up, argument, name, index, parts))
 

@@ -44,6 +44,11 @@ def add_each(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(mine + theirs for mine, theirs in zip(left, right))
 
 
+def add_by_key(left: dict[Key, Any], right: dict[Key, Any]) -> dict[Key, Any]:
+    """The merge of summaries that hold a sum for each key that their blocks met."""
+    return left | {key: left.get(key, 0) + sums for key, sums in right.items()}
+
+
 def on_sample(summarise: Callable[[Any], Result]) -> Plan[Result]:
     """The plan that summarises a sample. The result may steer the work, but never the answer."""
     summary: Result = yield Pass(summarise, None)

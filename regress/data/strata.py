@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
-from regress.data.block import PART, Block, Rows
+from regress.data.block import PART, Block, Rows, column_named
 from regress.data.columns import Column, Factor, code_type, is_missing
 from regress.data.groups import keys_of
 from regress.data.parts import check_part_sizes, check_seed, parts_at
@@ -29,7 +29,7 @@ def strata_named(stratify: Any, rows: Rows) -> tuple[Rows, Strata]:
     if isinstance(stratify, bool):
         raise TypeError('stratify takes the column of classes, as in stratify="species".')
     rows, name = attached("stratify", stratify, rows)
-    return rows, partial(_column, name)
+    return rows, partial(column_named, name)
 
 
 def assign_strata(rows: Rows, sizes: Sequence[float], seed: int | None, strata: Strata) -> Rows:
@@ -93,10 +93,6 @@ def _parts(
         members = np.flatnonzero(codes == code)
         parts[members] = parts_at(*plans[key], start=earlier[block.start][key], size=len(members))
     return parts
-
-
-def _column(name: str, block: Block) -> Column:
-    return block.columns[name]
 
 
 def _check_count(classes: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
+from regress.data.columns import with_hash_table
 from regress.errors import DataError
 
 
@@ -42,7 +43,7 @@ class Timeline:
         else:
             self._rows, has_repeats = np.append(rows, -1), not self._index.is_unique
             if not has_repeats:
-                self._index.get_indexer(self._index[:1])  # Threads must not race to build it.
+                self._index = with_hash_table(self._index)
         # The positions of some rows that share a place, if any do.
         self.repeated = rows[:0]
         if has_repeats:

@@ -36,6 +36,12 @@ class Matrix(NamedTuple):
     dense_at: Array  # Which model columns those are.
     coded: Sequence[CodedColumns] = ()
 
+    @staticmethod
+    def of_array(columns: Array) -> "Matrix":
+        """A matrix without coded columns, from an array with a row for each column."""
+        width, size = columns.shape
+        return Matrix(size, width, [columns], np.arange(width))
+
     def after_constant(self) -> "Matrix":
         """The matrix with a first column of ones."""
         coded = [columns._replace(at=columns.at + 1) for columns in self.coded]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
-from regress.data.block import WEIGHTS, Block, Rows
+from regress.data.block import WEIGHTS, Block, Rows, column_named
 from regress.data.columns import Factor
 from regress.data.intake import library_of
 from regress.data.sources import attached
@@ -81,7 +81,7 @@ class Options:
         rows = self.apply_subset(rows, training)
         if self.weights is None:
             return rows
-        compute: _ForEachRow = partial(_column, WEIGHTS)
+        compute: _ForEachRow = partial(column_named, WEIGHTS)
         if isinstance(self.weights, str):
             rows, compute = self._expression("weights", self.weights, rows, training)
         return rows.with_column(WEIGHTS, partial(_checked_weights, compute))
@@ -93,7 +93,7 @@ class Options:
             rows, compute = self._expression("subset", self.subset, rows, training)
         else:
             rows, name = attached("subset", self.subset, rows)
-            compute = partial(_column, name)
+            compute = partial(column_named, name)
         return rows.where(partial(_checked_subset, compute))
 
     def _expression(
@@ -198,10 +198,6 @@ def _label_named(name: str, labels: Container[str]) -> str:
     if is_call and quote_name(name) not in labels:
         return parse_expression(name).text
     return quote_name(name)
-
-
-def _column(name: str, block: Block) -> Value:
-    return block.columns[name]
 
 
 def _checked_subset(compute: _ForEachRow, block: Block) -> Array:

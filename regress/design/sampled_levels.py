@@ -15,8 +15,6 @@ from regress.design.model_data import FirstPass, ModelData
 from regress.errors import DataError, FormulaError
 from regress.transforms.variables import ModelFrame
 
-_FEWEST_ROWS = SAMPLED_FROM
-
 
 def count_with_first_pass(
     count: Callable[[ModelFrame], Counts],
@@ -25,7 +23,7 @@ def count_with_first_pass(
     size: float,
 ) -> Plan[tuple[Counts, dict[FirstPass, Any]]]:
     """The counts of all the rows and, if the sample's levels held, the first pass's result."""
-    sample = (yield from on_sample(count)) if first_pass and size > _FEWEST_ROWS else None
+    sample = (yield from on_sample(count)) if first_pass and size > SAMPLED_FROM else None
     if first_pass is None or sample is None or not _has_every_level(sample):
         return (yield from ask(count, Counts.merge)), {}
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from regress.arrays import Array
 from regress.data.columns import as_factor, is_missing
-from regress.data.passes import ask
+from regress.data.passes import add_by_key, ask
 from regress.design.design import Design
 from regress.design.layout import Layout
 from regress.design.matrix import Matrix
@@ -63,7 +63,7 @@ def average_slopes(
             "Name fewer variables, or bin by=."
         )
     averager = _Averager(design, np.nan_to_num(estimates.coef), response, effects)
-    sums = data.run(ask(partial(averager.sums_by_group, groups), _add))
+    sums = data.run(ask(partial(averager.sums_by_group, groups), add_by_key))
     cells = sorted(sums)
     # The effects come one after another, each in every group.
     stacked = np.reshape(
@@ -144,10 +144,6 @@ def _contrasts(effect: _Slope | Settings) -> list[str]:
     if isinstance(effect, _Slope):
         return ["dY/dX"]
     return [f"{name} - {effect.names[0]}" for name in effect.names[1:]]
-
-
-def _add(left: dict[Any, Array], right: dict[Any, Array]) -> dict[Any, Array]:
-    return left | {cell: left.get(cell, 0) + sums for cell, sums in right.items()}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from regress.arrays import Array
 from regress.data.block import WEIGHTS, Block, Rows
 from regress.data.levels import alphabetical
-from regress.data.passes import ask, through
+from regress.data.passes import add_by_key, ask, through
 from regress.data.sources import open_rows
 from regress.data.table import Table
 from regress.design.classes import Classes, as_classes
@@ -65,7 +65,7 @@ class Classifier(Fit):
         classes = self._checked_classes("confusion()", options)
         count = partial(self._detached._count_predictions, options)
         found = self._scored_rows(data, weights).run(
-            through(self._design.variables.frame, ask(count, _add))
+            through(self._design.variables.frame, ask(count, add_by_key))
         )
         if not any(counts.any() for counts in found.values()):
             raise DataError("none of these rows has both a response and a prediction.")
@@ -192,10 +192,6 @@ def _likeliest(probabilities: Array, threshold: float | None) -> Array:
     if len(probabilities) > 2:
         return np.asarray(probabilities.argmax(axis=0))
     return np.asarray(probabilities[-1] > (0.5 if threshold is None else threshold), np.intp)
-
-
-def _add(left: dict[str, Array], right: dict[str, Array]) -> dict[str, Array]:
-    return left | {name: left.get(name, 0) + counts for name, counts in right.items()}
 
 
 def _has_weight(block: Block) -> Array:

@@ -36,6 +36,21 @@ def margins(direction: Array, matrix: Matrix, open_ends: Array) -> Array:
     return np.asarray(np.sign(change) * (abs(change) > rounding))
 
 
+def count_margins(by_direction: list[Array]) -> Array:
+    """For each direction, how many of its margins are spoiled, unmoved and improved."""
+    return np.array([np.bincount((each + 1).astype(int), minlength=3) for each in by_direction])
+
+
+def best_direction(counts: Array) -> int:
+    """Of the directions that improve some rows, the one that spoils, then leaves, the fewest."""
+
+    def rank(at: int) -> tuple[bool, int, int]:
+        spoiled, unmoved, improved = counts[at].tolist()
+        return not improved, spoiled, unmoved
+
+    return min(range(len(counts)), key=rank)
+
+
 def find_separation(
     irls: Irls, current: Iterate, step: IrlsStep, free: list[int], mean: float
 ) -> Plan[Separation | None]:
@@ -69,7 +84,7 @@ def find_separation(
         """For each direction, the suspects that it spoils, leaves alone and improves."""
         point, ends = suspects(rejected, frame)
         signs = [margins(direction, point.matrix, ends)[ends != 0] for direction in directions]
-        return np.array([np.bincount((each + 1).astype(int), minlength=3) for each in signs])
+        return count_margins(signs)
 
     width = design.layout.work_width
     for _ in range(len(free) + 1):
@@ -83,7 +98,7 @@ def find_separation(
         aliased = np.delete(free, kept)
         directions = [relations @ guess[aliased] for guess in (step.change, current.origin)]
         counts = yield from ask(partial(count, rejected, directions), np.add, width)
-        best = min(range(2), key=lambda at: (not counts[at, 2], counts[at, 0], counts[at, 1]))
+        best = best_direction(counts)
         spoiled, unmoved, improved = counts[best].tolist()
         if not improved:
             break

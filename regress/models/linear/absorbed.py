@@ -141,8 +141,7 @@ class AbsorbedFit(LinearFit):
 
     def _working(self, frame: ModelFrame) -> WorkingRows:
         columns = self._all_columns(frame).stacked()
-        width = len(columns) - 1
-        matrix = Matrix(frame.size, width, [columns[:-1]], np.arange(width))
+        matrix = Matrix.of_array(columns[:-1])
         return self._working_rows(frame, matrix, columns[-1] - matrix.times(self._coefficients))
 
     def _for_passes(self) -> Self:

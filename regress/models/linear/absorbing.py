@@ -56,7 +56,7 @@ class Projection(NamedTuple):
             np.subtract(raw[at], self.values[0][at].take(first, out=effects, mode="clip"), column)
             for values, codes in zip(self.values[1:], others):
                 column -= values[at].take(codes, out=effects, mode="clip")
-        return Matrix(frame.size, len(columns), [columns], np.arange(len(columns)))
+        return Matrix.of_array(columns)
 
 
 class Absorption(NamedTuple):

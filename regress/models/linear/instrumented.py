@@ -14,7 +14,13 @@ from regress.design.model_data import ModelData
 from regress.errors import DataError, NotApplicableError, first_few, warn
 from regress.inference.covariance import Covariance, Sandwich
 from regress.inference.influence import Influence, WorkingRows
-from regress.inference.instruments import Diagnostic, diagnostics, first_stage_tests, table_of
+from regress.inference.instruments import (
+    Diagnostic,
+    Robust,
+    diagnostics,
+    first_stage_tests,
+    table_of,
+)
 from regress.linalg.triangle import column_norms
 from regress.linalg.two_stage import Regression, TwoStages
 from regress.models.estimator import Estimator
@@ -126,23 +132,23 @@ class InstrumentedFit(LinearFit):
 
     # The diagnostics.
 
-    def _tests_under(
-        self, choice: CovarianceChoice, first_stages: list[Diagnostic] | None = None
-    ) -> list[Diagnostic]:
-        robust = partial(self._covariance_of, choice) if choice.is_robust else None
-        if first_stages is None:
-            first_stages = first_stage_tests(self._stages, self._design.layout.names, robust)
-        return [*first_stages, *diagnostics(self._stages, robust)]
+    def _robust_under(self, choice: CovarianceChoice) -> Robust:
+        return partial(self._covariance_of, choice) if choice.is_robust else None
+
+    def _first_stage_tests_under(self, choice: CovarianceChoice) -> list[Diagnostic]:
+        names = self._design.layout.names
+        return first_stage_tests(self._stages, names, self._robust_under(choice))
+
+    def _other_tests_under(self, choice: CovarianceChoice) -> list[Diagnostic]:
+        return diagnostics(self._stages, self._robust_under(choice))
 
     @cached_property
     def _first_stage_tests(self) -> list[Diagnostic]:
-        choice = self._data.options.covariance
-        robust = partial(self._covariance_of, choice) if choice.is_robust else None
-        return first_stage_tests(self._stages, self._design.layout.names, robust)
+        return self._first_stage_tests_under(self._data.options.covariance)
 
     @cached_property
     def _diagnostics(self) -> list[Diagnostic]:
-        return self._tests_under(self._data.options.covariance, self._first_stage_tests)
+        return self._first_stage_tests + self._other_tests_under(self._data.options.covariance)
 
     def _weakness(self, first_stages: list[Diagnostic]) -> str | None:
         names = [self._design.layout.names[at] for at in self._stages.endogenous]
@@ -170,8 +176,10 @@ class InstrumentedFit(LinearFit):
 
     def _summary_ending(self, vcov: str | None, cluster: Any) -> list[str]:
         choice = self._choice(vcov, cluster)
-        is_own = choice is self._data.options.covariance
-        tests = self._diagnostics if is_own else self._tests_under(choice)
+        if choice is self._data.options.covariance:
+            tests = self._diagnostics
+        else:
+            tests = self._first_stage_tests_under(choice) + self._other_tests_under(choice)
         lines = ["", "Diagnostic tests:", *repr(table_of(tests)).splitlines()]
         if text := self._weakness(tests):
             lines.append(f"Warning: {text}")

@@ -161,13 +161,16 @@ class MultinomialFit(MulticlassFit, InferentialFit):
         """Each row's columns times its residual in each class, in the place of a model matrix."""
         columns, residuals = self._design.layout.matrix(frame).to_array(), self._fit_rows(frame)[1]
         width = (len(residuals) - 1) * len(columns)
-        scores, ones = (
-            (residuals[1:, None] * columns).reshape(width, frame.size),
-            np.ones(frame.size),
-        )
-        matrix = Matrix(frame.size, width, [scores], np.arange(width))
+        scores = (residuals[1:, None] * columns).reshape(width, frame.size)
+        ones = np.ones(frame.size)
+        weights = ones if frame.weights is None else frame.weights
         return WorkingRows(
-            matrix, ones if frame.weights is None else frame.weights, ones, ones, ones, ones
+            Matrix.of_array(scores),
+            weights,
+            residuals=ones,
+            linear=ones,
+            pearson=ones,
+            deviance=ones,
         )
 
     def _table_rows(self) -> dict[str, float | str]:

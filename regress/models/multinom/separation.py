@@ -12,6 +12,7 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.data.passes import Plan, ask
+from regress.models.glm.separation import best_direction, count_margins
 from regress.models.multinom.newton import Iterate, Piece, curvature_of, pair_products
 
 _TIED = 1e-7
@@ -44,15 +45,16 @@ def find_separation(current: Iterate) -> Plan[Separation | None]:
     for _ in range(min(len(current.curvature), 50) + 1):
         products = yield from ask(partial(_other_products, current, rejected), np.add)
         values, vectors = np.linalg.eigh(curvature_of(products + products.T, classes))
-        if not (free := vectors[:, values <= 1e-13 * values[-1]]).size:
+        free = vectors[:, values <= 1e-13 * values[-1]]
+        if not free.size:
             break
-        free = np.pad(free.T.reshape(-1, classes - 1, rank), ((0, 0), (1, 0), (0, 0))).swapaxes(
-            1, 2
-        )
+        # Each free direction is laid out as the coefficients are, with zeros for the first class.
+        free = free.T.reshape(-1, classes - 1, rank)
+        free = np.pad(free, ((0, 0), (1, 0), (0, 0))).swapaxes(1, 2)
         guesses = current.step, current.coefficients
         directions = [np.tensordot(np.tensordot(free, guess), free, axes=1) for guess in guesses]
         counts = yield from ask(partial(_count, directions), np.add)
-        best = min(range(2), key=lambda at: (not counts[at, 2], counts[at, 0], counts[at, 1]))
+        best = best_direction(counts)
         spoiled, unmoved, improved = counts[best].tolist()
         if not improved:
             break
@@ -98,4 +100,4 @@ def _count(directions: list[Array], piece: Piece) -> Array:
     """For each direction, the pairs that it spoils, leaves alone and improves."""
     pairs = _pairs(directions[0].shape[1], piece)
     signs = [_margins(direction, piece)[pairs] for direction in directions]
-    return np.array([np.bincount((each + 1).astype(int), minlength=3) for each in signs])
+    return count_margins(signs)

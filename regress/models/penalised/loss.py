@@ -92,7 +92,7 @@ def usable_folds(folds: Folds, roots: list[Array]) -> dict[int, list[Array]]:
     sizes = np.array([root[:, 0].any() for root in roots], np.intp)
 
     def trained(fold: int) -> list[int]:
-        return [at for at in range(fold if folds.is_forward else len(roots)) if at != fold]
+        return list(np.flatnonzero(folds.is_training(fold, np.arange(len(roots)))))
 
     usable = [fold for fold in folds.held_out if sizes[fold] and sizes[trained(fold)].any()]
     if sum(map(len, roots)) <= roots[0].shape[1]:
@@ -104,4 +104,4 @@ def usable_folds(folds: Folds, roots: list[Array]) -> dict[int, list[Array]]:
 def training_weights(folds: Folds, fold: int | None, weights: Array, parts: Array | None) -> Array:
     if fold is None or parts is None:
         return weights
-    return np.asarray(weights * (parts < fold if folds.is_forward else parts != fold))
+    return np.asarray(weights * folds.is_training(fold, parts))

@@ -33,12 +33,10 @@ class Piece(NamedTuple):
 
     def with_columns(self, columns: Array) -> "Piece":
         whole = self.matrix.to_array() if self.matrix.coded else self.matrix.stacked()
-        matrix = Matrix(len(self.y), len(columns), [whole[columns]], np.arange(len(columns)))
-        return self._replace(matrix=matrix)
+        return self._replace(matrix=Matrix.of_array(whole[columns]))
 
     def with_values(self, columns: Array) -> "Piece":
-        matrix = Matrix(len(self.y), len(columns), [columns], np.arange(len(columns)))
-        return self._replace(matrix=matrix.after_constant().compacted())
+        return self._replace(matrix=Matrix.of_array(columns).after_constant().compacted())
 
     def in_fold(self, fold: int) -> "Piece":
         rows = np.flatnonzero(self.parts == fold)
@@ -84,7 +82,7 @@ def _piece(design: Design, observe: Observe, shift: Array, frame: ModelFrame) ->
     y, weights = observe(frame)
     matrix = matrix.with_dense(matrix.packed(), shift[matrix.dense_at], None)
     if matrix.coded and matrix.size < matrix.width:  # A few rows are quicker to use spelt out.
-        matrix = Matrix(matrix.size, matrix.width, [matrix.to_array()], np.arange(matrix.width))
+        matrix = Matrix.of_array(matrix.to_array())
     weights = np.ones(frame.size) if weights is None else weights
     return Piece(matrix, y, weights, design.offset(frame), frame.parts)
 
