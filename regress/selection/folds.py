@@ -19,7 +19,8 @@ from regress.limits import check_refits
 from regress.selection.candidates import read_candidates
 from regress.selection.common_rows import CommonRows
 from regress.selection.comparison import Comparison, conclude
-from regress.selection.own_metrics import MetricFunction, choose_metric
+from regress.selection.metric_choice import choose_metric
+from regress.selection.own_metrics import MetricFunction
 from regress.selection.scales import common_scale
 from regress.selection.scoring import ALL_ROWS, Scored, Scorer, merge_parts
 from regress.selection.splitters import Splits, apply_splitter, has_fixed_positions, is_splitter

@@ -20,7 +20,8 @@ from regress.selection.candidates import read_candidates
 from regress.selection.common_rows import CommonRows
 from regress.selection.comparison import Comparison, conclude
 from regress.selection.joining import joined
-from regress.selection.own_metrics import MetricFunction, choose_metric
+from regress.selection.metric_choice import choose_metric
+from regress.selection.own_metrics import MetricFunction
 from regress.selection.scales import common_scale
 from regress.selection.scoring import VALIDATION, Scored, Scorer, merge_parts
 from regress.selection.splitting import DEFAULT_SIZES, assign, checked_sizes

@@ -1,4 +1,4 @@
-"""Metrics that need all the rows at once, as AUC and the user's own do; and the choice of one."""
+"""Metrics that need all the rows at once, as AUC and the user's own do."""
 
 import inspect
 import warnings
@@ -8,13 +8,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from regress.arrays import Array
-from regress.data.block import Rows
-from regress.data.sources import in_memory
-from regress.errors import DataError, check_choice
+from regress.errors import DataError
 from regress.inference.roc import Roc, influence_on_area
-from regress.selection.candidates import Candidate
 from regress.selection.metrics import (
-    METRICS,
     Losses,
     Metric,
     Scoring,
@@ -25,40 +21,6 @@ from regress.selection.metrics import (
 
 MetricFunction = Callable[..., float]
 _JACKKNIFE_SHARES = 40
-
-
-def choose_metric(
-    given: str | MetricFunction | None,
-    higher_is_better: bool | None,
-    candidates: list[Candidate],
-    rows: Rows,
-) -> tuple[Metric, list[Candidate]]:
-    """The metric, and the models once each has been checked against it and the rows."""
-    check_choice("higher_is_better", higher_is_better, (None, True, False))
-    if callable(given):
-        in_memory(rows, "a function as the metric", "Use one of the named metrics.")
-        label = getattr(getattr(given, "func", given), "__name__", "<")
-        label, name = "Your metric" if label.startswith("<") else label, None
-        metric: Metric = OwnMetric(
-            label, _no_loss, higher_is_better=higher_is_better, function=given
-        )
-    else:
-        defaults = {candidate.estimator.default_metric for candidate in candidates}
-        name = given if given is not None else defaults.pop() if len(defaults) == 1 else "rmse"
-        check_choice(
-            "metric, if it is not a function,",
-            name,
-            named := METRICS | {"auc": replace(_AUC, refused={})},
-        )
-        metric = named[name]
-        if higher_is_better not in (None, metric.higher_is_better):
-            raise ValueError(
-                f"higher_is_better={higher_is_better} contradicts the metric {name!r}."
-            )
-    return metric, [
-        each._replace(estimator=each.estimator.checked_for(name, rows, each.options))
-        for each in candidates
-    ]
 
 
 @dataclass(frozen=True)
@@ -218,7 +180,16 @@ def _no_loss(y: Array, predicted: Array) -> Array:
     return np.zeros((0, len(y)))
 
 
-_AUC = _Auc("AUC", _no_loss, higher_is_better=True, function=_area_under_roc)
+def auc_metric() -> Metric:
+    """Each comparison needs its own, since the metric keeps a record of the models that failed."""
+    return _Auc("AUC", _no_loss, higher_is_better=True, function=_area_under_roc)
+
+
+def metric_of_function(function: MetricFunction, higher_is_better: bool | None) -> Metric:
+    """The metric is labelled with the function's name, unless that is a lambda or has none."""
+    name = getattr(getattr(function, "func", function), "__name__", None)
+    label = "Your metric" if name is None or name.startswith("<") else name
+    return OwnMetric(label, _no_loss, higher_is_better=higher_is_better, function=function)
 
 
 def _joined(losses: Losses) -> tuple[Array, Array | None, Array]:

@@ -1,22 +1,17 @@
-"""The formula functions that make, reorder or unmake factors."""
+"""The formula functions that make factors, reorder their levels or set their contrasts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regress.arrays import Array
 from regress.data.columns import Column, Factor, as_factor, factor_of
 from regress.data.levels import LevelCounts
 from regress.data.passes import Plan, ask, on_sample, together
-from regress.errors import DataError, FormulaError, first_few, warn
-from regress.limits import MAX_COLUMNS
-from regress.numerals import format_as
+from regress.errors import DataError, FormulaError
 from regress.transforms.contrasts import INDICATORS, Contrast, are_bins, position_of
-from regress.transforms.dates import in_units
-from regress.transforms.statistics import State, learn_moments
+from regress.transforms.statistics import State
 from regress.transforms.values import numbers
 
 _JOINT = "\0"  # No level holds this character, so names that it joins can be split again.
@@ -153,111 +148,3 @@ def treatment(reference: str | int = 1) -> Contrast:
     if not isinstance(reference, str) and reference != 1:
         raise FormulaError('give the level by name, as in Treatment(reference = "b").')
     return Contrast(base=reference)
-
-
-def learn_as_numeric(units: str | None = None) -> Plan[State]:
-    if units is not None:
-        return {"units": units}
-    kind = yield from on_sample(lambda inputs: getattr(inputs[0], "kind", "logical"))
-    if kind == "logical":
-        return {}
-    levels = yield from learn_levels()
-    if kind not in ("text", "character"):
-        return {"levels": levels}
-    unreadable = [name for name, value in zip(levels, _parse(levels)) if np.isnan(value)]
-    if any(character.isdigit() for name in unreadable for character in name):
-        raise DataError(
-            f"{first_few(unreadable)} cannot be read as plain numbers. Convert the column first, "
-            "for example with the decimal= and thousands= options of pd.read_csv."
-        )
-    if unreadable:
-        warn(f"as.numeric() treats {first_few(unreadable)} as missing.")
-    return {}
-
-
-def as_numeric(x: Column, levels: list[str] | None = None, units: str | None = None) -> Array:
-    if units is not None:
-        return in_units(numbers(x), units)
-    if levels is not None:
-        given = as_factor(x)
-        codes = given.codes_in({name: at for at, name in enumerate(levels)}, len(levels))
-        if (codes == len(levels)).any():
-            unseen = given[codes == len(levels)].present()
-            raise DataError(f"{first_few(unseen)} was not a level in the training data.")
-        return np.where(codes < 0, np.nan, codes + 1.0)
-    if isinstance(x, Factor) and x.kind != "logical":
-        return x.per_row(_parse(x.levels), np.nan, np.float64)
-    return numbers(x)
-
-
-def as_integer(x: Column, levels: list[str] | None = None, units: str | None = None) -> Array:
-    return np.asarray(np.trunc(as_numeric(x, levels, units)))
-
-
-def _parse(names: Sequence[str]) -> Array:
-    return np.asarray(pd.to_numeric(np.array(names, dtype=object), errors="coerce"), np.float64)
-
-
-def learn_cut(
-    breaks: list[float],
-    labels: bool | list[str] = True,
-    include_lowest: bool = False,
-    right: bool = True,
-    dig_lab: int = 3,
-    ordered_result: bool = False,
-) -> Plan[State]:
-    is_count = len(breaks) == 1
-    if not 2 <= (breaks[0] if is_count else len(breaks)) <= MAX_COLUMNS:
-        raise FormulaError(f"cut() takes from 2 to {MAX_COLUMNS:,} intervals or break points.")
-    if is_count:
-        moments = yield from learn_moments()
-        low, high = moments.lowest, moments.highest
-        margin = (high - low or abs(low) or 1) / 1000
-        spread = margin * (low == high)
-        inner = np.linspace(low - spread, high + spread, int(breaks[0]) + 1)[1:-1]
-        breaks = [low - margin, *inner.tolist(), high + margin]
-    breaks = sorted(breaks)
-    if len(set(breaks)) < len(breaks):
-        raise DataError(f"the break points are not distinct: {first_few(breaks, 12)}.")
-    if labels is True:
-        labels = _interval_names(breaks, include_lowest, right, dig_lab)
-    if labels and len(labels) != len(breaks) - 1:
-        raise FormulaError(f"there are {len(labels)} labels for {len(breaks) - 1} intervals.")
-    # The outer bins of a counted cut stretch, so that new values always have one.
-    edges = [-np.inf, *breaks[1:-1], np.inf] if is_count else breaks
-    return {
-        "edges": [repr(float(edge)) for edge in edges],  # JSON has no infinity.
-        "labels": labels or None,
-        "closed": include_lowest,
-        "right": right,
-        "ordered": ordered_result,
-    }
-
-
-def cut(
-    x: Array, edges: list[str], labels: list[str] | None, closed: bool, right: bool, ordered: bool
-) -> Column:
-    points = np.array(edges, dtype=np.float64)
-    codes = np.searchsorted(points, x, side="left" if right else "right") - 1
-    if closed:
-        codes[x == points[0 if right else -1]] = 0 if right else len(points) - 2
-    codes[codes == len(points) - 1] = -1
-    if labels is None:
-        return np.where(codes < 0, np.nan, codes + 1.0)
-    bins = factor_of(codes, labels, "factor")
-    return replace(bins, kind="ordered", contrast=Contrast("poly")) if ordered else bins
-
-
-def _interval_names(breaks: list[float], closed: bool, right: bool, digits: int) -> list[str]:
-    """R's labels for the bins, with as many more digits as it takes to tell the breaks apart."""
-    for shown in range(min(digits, 22), max(min(digits, 22), 12) + 1):
-        ends = [format_as(point + 0.0, f".{shown}g") for point in breaks]
-        if len(set(ends)) == len(ends):
-            break
-    else:
-        return [f"Range_{number}" for number in range(1, len(breaks))]
-    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in zip(ends, ends[1:])]
-    if closed:
-        outer = 0 if right else -1
-        names[outer] = f"[{names[outer][1:-1]}]"
-    return names

@@ -7,7 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from regress.transforms import (
+    as_numbers,
     bases,
+    bins,
     calendar,
     components,
     cubic_splines,
@@ -94,7 +96,7 @@ def _factor(learn: statistics.Learner, **more: Conversion) -> Function:
 
 
 def _as_number(apply: Callable[..., Any]) -> Function:
-    settings, learn = {"units": dates.time_unit}, factors.learn_as_numeric
+    settings, learn = {"units": dates.time_unit}, as_numbers.learn_as_numeric
     return Function(apply, {"x": column}, settings, learn=learn, gives_missing=True)
 
 
@@ -156,8 +158,8 @@ FUNCTIONS: dict[str, Function] = {
     "pmax": _extreme(np.maximum, np.fmax),
     "ifelse": Function(operators.if_else, {"test": truth, "yes": column, "no": column}),
     "is.na": Function(operators.is_na, {"x": anything}),
-    "as.numeric": _as_number(factors.as_numeric),
-    "as.integer": _as_number(factors.as_integer),
+    "as.numeric": _as_number(as_numbers.as_numeric),
+    "as.integer": _as_number(as_numbers.as_integer),
     "as.logical": Function(text.as_logical, {"x": column}),
     "as.character": Function(text.as_character, {"x": column}),
     "paste": Function(text.paste, {"...": column}, {"sep": word}),
@@ -182,9 +184,7 @@ FUNCTIONS: dict[str, Function] = {
     "interaction": Function(
         factors.interaction, {"...": column}, _JOINING, learn=factors.learn_interaction
     ),
-    "cut": Function(
-        factors.cut, settings=_CUT, required=1, learn=factors.learn_cut, gives_missing=True
-    ),
+    "cut": Function(bins.cut, settings=_CUT, required=1, learn=bins.learn_cut, gives_missing=True),
     "C": Function(factors.with_contrast, {"object": column}, _CONTRAST),
     "i": Function(factors.indicators, {"f": column}, {"ref": words}),
     "i multiplier": Function(factors.multiplier, {"var": column}),

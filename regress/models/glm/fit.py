@@ -18,10 +18,9 @@ from regress.linalg.triangle import Triangle
 from regress.models.classical import ClassicalFit
 from regress.models.classifier import Classifier
 from regress.models.estimator import Estimator
-from regress.models.glm.irls import NEWTON
 from regress.models.glm.likelihood import Likelihood
 from regress.models.glm.maximum import Maximiser, Maximum
-from regress.models.glm.profile import profile_bound
+from regress.models.glm.profile import profile_intervals
 from regress.models.glm.theta import Theta
 from regress.models.glm.trouble import complete_separation_error
 from regress.report.summaries import GeneralizedPrintout, GeneralizedSummary, decimals
@@ -176,9 +175,12 @@ class GeneralizedFit(ClassicalFit, Classifier):
         'Modelled: the probability that centralAir is No'
         """
         estimates, notes = self._estimates(vcov, cluster), self._notes()
-        theta = self._findings.theta
         if estimates.description:
             notes.append(f"Standard errors: {estimates.description}")
+        family = self._likelihood.family_name
+        if self._findings.theta:
+            family = f"Negative Binomial({round(self.theta, 4):.10g})"
+        theta = self._estimated_theta
         return GeneralizedSummary(
             call=self._call,
             names=estimates.names,
@@ -186,9 +188,7 @@ class GeneralizedFit(ClassicalFit, Classifier):
             table=estimates.tests(),
             omissions=self._omissions,
             notes=notes,
-            family=f"Negative Binomial({round(theta.value, 4):.10g})"
-            if theta
-            else self._likelihood.family_name,
+            family=family,
             dispersion=self._dispersion,
             null_deviance=self.null_deviance,
             df_null=self._df_null,
@@ -196,10 +196,13 @@ class GeneralizedFit(ClassicalFit, Classifier):
             df_residual=self.df_residual,
             aic=self.aic,
             iterations=self.iterations,
-            theta=(theta.value, theta.se, 2 * self.loglik)
-            if theta and theta.is_estimated
-            else None,
+            theta=(theta.value, theta.se, 2 * self.loglik) if theta else None,
         )
+
+    @property
+    def _estimated_theta(self) -> Theta | None:
+        theta = self._findings.theta
+        return theta if theta and theta.is_estimated else None
 
     @property
     def _df_null(self) -> int:
@@ -207,29 +210,18 @@ class GeneralizedFit(ClassicalFit, Classifier):
 
     @property
     def _parameters(self) -> int:
-        theta = self._findings.theta
-        return super()._parameters + bool(theta and theta.is_estimated)
+        return super()._parameters + (1 if self._estimated_theta else 0)
 
     def _mean(self, linear: Array) -> Array:
         return self._likelihood.mean(linear)
 
     def _mean_and_bounds(self, linear: Array) -> Array:
-        if not self._likelihood.link.is_unitless and self._link_name != "identity":
-            # These links turn back or break at zero, so an interval ends there.
-            linear = np.where(linear * linear[0] < 0, np.copysign(0, linear[0]), linear)
-        values = self._mean(linear)
-        return (
-            values[[0, 2, 1]]
-            if self._likelihood.link.is_falling
-            else np.vstack([values[:1], np.sort(values[1:], axis=0)])
-        )
+        return self._likelihood.mean_and_bounds(linear)
 
     def _mean_derivatives(self, linear: Array) -> tuple[Array, Array]:
-        if self._likelihood.link_name == "identity":
+        if self._link_name == "identity":
             return super()._mean_derivatives(linear)
-        step = 1e-4 * (1 if self._likelihood.link.is_unitless else np.maximum(abs(linear), 1e-300))
-        below, at, above = (self._mean(linear + side * step) for side in (-1, 0, 1))
-        return (above - below) / (2 * step), (above - 2 * at + below) / step**2
+        return self._likelihood.mean_derivatives(linear)
 
     @property
     def _link_name(self) -> str:
@@ -243,35 +235,18 @@ class GeneralizedFit(ClassicalFit, Classifier):
         return np.array([self._mean(rows.linear), rows.deviance])
 
     def _working(self, frame: ModelFrame) -> WorkingRows:
-        likelihood = self._likelihood
-        point = likelihood.at(self._design, frame, self._coefficients)
-        weights = likelihood.at(
-            self._design, frame, self._maximum.weighted_at, point.matrix
-        ).weights
-        # A falling link turns the working residual round.
-        signs = np.sign(point.residuals) * (-1 if likelihood.link.is_falling else 1)
-        pearson = signs * abs(point.residuals) * np.sqrt(point.weights)
-        deviance = signs * np.sqrt(np.maximum(point.deviances, 0))
-        return WorkingRows(point.matrix, weights, point.residuals, point.linear, pearson, deviance)
+        return self._likelihood.working_rows(
+            self._design, frame, self._coefficients, self._maximum.weighted_at
+        )
 
     def _maximiser(self, purpose: str) -> Maximiser:
         return Maximiser.of(self._data.with_rows_checked(purpose), self._likelihood, self._tol)
 
     def _classical_intervals(self, level: float) -> Array:
-        maximiser, kept = self._maximiser("confint() of a glm"), self._solution.kept.tolist()
-        best = self._data.run(maximiser.irls.evaluate(self._coefficients, weighting=NEWTON))
+        maximiser = self._maximiser("confint() of a glm")
         rise = float(scipy.special.ndtri((1 + level) / 2)) ** 2 * self._test_dispersion
-        separation, plans = self._maximum.separation, {}
-        bounds = np.full((2, len(self._coefficients)), np.nan)
-        for column in kept if rise > 0 else []:
-            for row, side in enumerate((-1, 1)):
-                if separation is not None and side * separation.direction[column] > 0:
-                    bounds[row, column] = side * math.inf
-                else:
-                    plans[row, column] = profile_bound(maximiser, best, kept, column, side, rise)
-        for place, bound in self._data.run(together(plans)).items():
-            bounds[place] = bound
-        if lost := [self._names[place[1]] for place in plans if np.isnan(bounds[place])]:
+        bounds, failed = self._data.run(profile_intervals(maximiser, self._maximum, rise))
+        if lost := [self._names[column] for column in failed]:
             warn(f"the profile likelihood gives no bound on one side for {first_few(lost)}.")
         return bounds
 
@@ -283,8 +258,7 @@ class GeneralizedFit(ClassicalFit, Classifier):
         return [(maximum.goodness.deviance, maximum.solution.rank) for maximum in maxima]
 
     def _term_tests(self, purpose: str) -> AnalysisOfDeviance:
-        theta = self._findings.theta
-        is_estimated = bool(theta and theta.is_estimated)
+        is_estimated = self._estimated_theta is not None
         return AnalysisOfDeviance(
             self._design,
             self._solution,
@@ -340,20 +314,17 @@ class GeneralizedFit(ClassicalFit, Classifier):
 
     def _numbers(self) -> dict[str, Any]:
         maximum, plain = self._maximum, self._findings.plain_triangle
-        return (
-            self._findings._asdict()
-            | self._covariance_numbers()
-            | {
-                "plain_triangle": plain and plain.record(),
-                "triangle": self._solution.triangle.record(),
-                "kept": self._solution.kept,
-                "coefficients": self._coefficients,
-                "weighted_at": maximum.weighted_at,
-                "goodness": maximum.goodness._asdict(),
-                "iterations": maximum.iterations,
-                "separation": maximum.separation and maximum.separation._asdict(),
-                "classes": self._likelihood.classes,
-                "labels": self._classes and self._classes._asdict(),
-                "theta": self._findings.theta and self._findings.theta._asdict(),
-            }
-        )
+        own = {
+            "plain_triangle": plain and plain.record(),
+            "triangle": self._solution.triangle.record(),
+            "kept": self._solution.kept,
+            "coefficients": self._coefficients,
+            "weighted_at": maximum.weighted_at,
+            "goodness": maximum.goodness._asdict(),
+            "iterations": maximum.iterations,
+            "separation": maximum.separation and maximum.separation._asdict(),
+            "classes": self._likelihood.classes,
+            "labels": self._classes and self._classes._asdict(),
+            "theta": self._findings.theta and self._findings.theta._asdict(),
+        }
+        return self._findings._asdict() | self._covariance_numbers() | own

@@ -14,6 +14,7 @@ from regress.design.design import Design
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
 from regress.errors import DataError, FormulaError, first_few
+from regress.inference.influence import WorkingRows
 from regress.models.glm.families import FAMILIES, Family, negative_binomial
 from regress.models.glm.links import LINKS, Link
 from regress.transforms.values import Basis
@@ -83,6 +84,22 @@ class Likelihood:
     def mean(self, linear: Array) -> Array:
         with np.errstate(all="ignore"):
             return self.link.mean(linear)
+
+    def mean_and_bounds(self, linear: Array) -> Array:
+        """From three rows, of linear predictors and their two bounds, the same rows of means."""
+        if not self.link.is_unitless and self.link_name != "identity":
+            # These links turn back or break at zero, so an interval ends there.
+            linear = np.where(linear * linear[0] < 0, np.copysign(0, linear[0]), linear)
+        means = self.mean(linear)
+        if self.link.is_falling:
+            return means[[0, 2, 1]]
+        return np.vstack([means[:1], np.sort(means[1:], axis=0)])
+
+    def mean_derivatives(self, linear: Array) -> tuple[Array, Array]:
+        """The first and the second derivative of the mean, by central differences."""
+        step = 1e-4 * (1 if self.link.is_unitless else np.maximum(abs(linear), 1e-300))
+        below, at, above = (self.mean(linear + side * step) for side in (-1, 0, 1))
+        return (above - below) / (2 * step), (above - 2 * at + below) / step**2
 
     def observe(self, design: Design, frame: ModelFrame) -> Observed:
         label = design.formula.response_label
@@ -167,6 +184,18 @@ class Likelihood:
         if not observed.weights.all():  # A row without weight may have any mean.
             rows = [np.where(observed.weights > 0, values, 0) for values in rows]
         return Point(matrix, observed, linear, *rows)
+
+    def working_rows(
+        self, design: Design, frame: ModelFrame, coefficients: Array, weighted_at: Array | None
+    ) -> WorkingRows:
+        """As in R, the weights are those of the last step, which started from `weighted_at`."""
+        point = self.at(design, frame, coefficients)
+        weights = self.at(design, frame, weighted_at, point.matrix).weights
+        # A falling link turns the working residual round.
+        signs = np.sign(point.residuals) * (-1 if self.link.is_falling else 1)
+        pearson = signs * abs(point.residuals) * np.sqrt(point.weights)
+        deviance = signs * np.sqrt(np.maximum(point.deviances, 0))
+        return WorkingRows(point.matrix, weights, point.residuals, point.linear, pearson, deviance)
 
     def open_ends(self, y: Array) -> Array:
         """The way, -1 or 1, in which a row's fit improves for ever; 0 if it has a best mean."""

@@ -4,16 +4,41 @@ import math
 
 import numpy as np
 
-from regress.data.passes import Plan
+from regress.arrays import Array
+from regress.data.passes import Plan, together
 from regress.errors import DataError
 from regress.linalg.triangle import back_substitute
 from regress.models.glm.irls import NEWTON, Iterate
-from regress.models.glm.maximum import Maximiser
+from regress.models.glm.maximum import Maximiser, Maximum
 
 _MAX_STEPS = 200
 
 
-def profile_bound(
+def profile_intervals(
+    maximiser: Maximiser, maximum: Maximum, rise: float
+) -> Plan[tuple[Array, list[int]]]:
+    """A row of lower and a row of upper bounds, and the column of each bound that was not found.
+
+    At a bound, the deviance is `rise` above its minimum.
+    """
+    coefficients, separation = maximum.solution.coefficients, maximum.separation
+    bounds = np.full((2, len(coefficients)), np.nan)
+    if not rise > 0:  # The dispersion of a perfect fit is NaN.
+        return bounds, []
+    best = yield from maximiser.irls.evaluate(coefficients, weighting=NEWTON)
+    kept, plans = maximum.solution.kept.tolist(), {}
+    for column in kept:
+        for row, side in enumerate((-1, 1)):
+            if separation is not None and side * separation.direction[column] > 0:
+                bounds[row, column] = side * math.inf
+            else:
+                plans[row, column] = _profile_bound(maximiser, best, kept, column, side, rise)
+    for place, bound in (yield from together(plans)).items():
+        bounds[place] = bound
+    return bounds, [column for row, column in plans if np.isnan(bounds[row, column])]
+
+
+def _profile_bound(
     maximiser: Maximiser, best: Iterate, kept: list[int], column: int, side: int, rise: float
 ) -> Plan[float]:
     """How far a coefficient can go to one side, if the others adjust and the deviance may rise.

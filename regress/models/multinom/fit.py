@@ -1,14 +1,13 @@
 """What `multinom` returns."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from regress.arrays import Array
 from regress.caching import cached_property
-from regress.design.classes import Classes
 from regress.design.matrix import Matrix
 from regress.design.model_data import ModelData
 from regress.errors import DataError, warn
@@ -16,27 +15,13 @@ from regress.inference.covariance import Sandwich
 from regress.inference.estimates import Estimates
 from regress.inference.influence import WorkingRows
 from regress.linalg.aliasing import Aliasing
-from regress.linalg.triangle import Triangle
 from regress.models.estimator import Estimator
 from regress.models.inferential import InferentialFit
 from regress.models.multiclass import MulticlassFit
+from regress.models.multinom.maximum import Maximum
 from regress.numerals import format_number
 from regress.report.summaries import Summary
 from regress.transforms.variables import ModelFrame
-
-
-class Maximum(NamedTuple):
-    classes: Classes
-    coefficients: Array  # A column for each class, of which the first is zero.
-    kept: Array  # The columns that are not aliased.
-    cov_root: Array  # A row for each coefficient of the classes after the first.
-    triangle: Triangle  # Of the columns, under the user's weights.
-    deviance: float
-    null_deviance: float
-    iterations: int
-    runs_off: Array  # The way, -1 or 1, in which separation lets each of those go for ever; or 0.
-    warnings: list[str]
-    refusal: str | None  # Why the coefficients mean nothing, though the predictions can be scored.
 
 
 class MultinomialFit(MulticlassFit, InferentialFit):

@@ -1,4 +1,4 @@
-"""The maximum of the multinomial likelihood.
+"""Newton's method for the multinomial likelihood.
 
 The work is done in the basis in which the columns are orthonormal, so that their units and their
 correlations cost no digits. Coefficients have a column for each class, and the first is zero.

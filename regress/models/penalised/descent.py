@@ -6,13 +6,11 @@ is kept for as long as the steps shrink quickly: across a run of penalties, and 
 the folds.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from regress.arrays import Array
 from regress.data.parts import Folds
@@ -21,57 +19,14 @@ from regress.errors import DataError
 from regress.linalg.factorise import Problem
 from regress.linalg.penalised import Quadratic
 from regress.linalg.standardise import Scales, Standardised
-from regress.models.penalised.loss import (
-    roots_by_part,
-    training_weights,
-)
+from regress.models.penalised.families import CERTAIN, CanonicalFamily
+from regress.models.penalised.loss import roots_by_part, training_weights
 from regress.models.penalised.rows import Piece
 
 _MAX_STEPS = 500
-_CERTAIN = 36.0  # The linear predictor at which a probability is within rounding of 1.
 
 
-class Terms(NamedTuple):
-    """A family with its canonical link, as functions of y and the linear predictor."""
-
-    losses_and_means: Callable[[Array, Array], tuple[Array, Array]]
-    variance: Callable[[Array], Array]
-    link: Callable[[float], float]
-    error: Callable[[Array, Array], Array]  # What is reported, from y and the loss.
-
-
-def _logistic(y: Array, linear: Array) -> tuple[Array, Array]:
-    odds = np.exp(np.minimum(linear, _CERTAIN))
-    total = odds + 1
-    losses = np.log(total)
-    losses += np.maximum(linear - _CERTAIN, 0)
-    losses -= y * linear
-    odds /= total
-    return losses, odds
-
-
-def _poisson(y: Array, linear: Array) -> tuple[Array, Array]:
-    means = np.exp(np.minimum(linear, 300))
-    return means - y * linear, means
-
-
-TERMS = {
-    "binomial": Terms(
-        _logistic,
-        variance=lambda mean: np.maximum(mean * (1 - mean), 1e-16),
-        link=lambda mean: float(scipy.special.logit(mean)),
-        error=lambda y, losses: losses,
-    ),
-    "poisson": Terms(
-        _poisson,
-        variance=lambda mean: np.maximum(mean, 1e-150),
-        link=lambda mean: float(scipy.special.xlogy(1, mean)),
-        error=lambda y, losses: 2 * (losses + scipy.special.xlogy(y, y) - y),
-    ),
-}
-
-
-class Shape(NamedTuple):
+class Dimensions(NamedTuple):
     folds: Folds
     size: int
     width: int
@@ -89,9 +44,9 @@ class _Curvature(NamedTuple):
 class Descent:
     """The fit to the rows outside one fold, or to all. Its plans run on pieces."""
 
-    terms: Terms
+    family: CanonicalFamily
     alpha: float
-    shape: Shape
+    dimensions: Dimensions
     fold: int | None
     scales: Scales
     weight: float
@@ -100,14 +55,14 @@ class Descent:
 
     @property
     def is_degenerate(self) -> bool:
-        return not np.isfinite(self.terms.link(self.mean))
+        return not np.isfinite(self.family.link(self.mean))
 
     def start(self) -> Array:
-        coefficients = np.zeros(self.shape.width)
-        if self.shape.has_intercept:
-            link = self.terms.link(self.mean)
+        coefficients = np.zeros(self.dimensions.width)
+        if self.dimensions.has_intercept:
+            link = self.family.link(self.mean)
             coefficients[0] = (
-                np.sign(link) * _CERTAIN if self.is_degenerate else link - self.mean_offset
+                np.sign(link) * CERTAIN if self.is_degenerate else link - self.mean_offset
             )
         return coefficients
 
@@ -163,10 +118,12 @@ class Descent:
 
     def on_columns(self, scales: Scales) -> "Descent":
         """The same fit, for pieces that hold the constant and columns with these scales."""
-        return replace(self, shape=self.shape._replace(width=len(scales.units) + 1), scales=scales)
+        return replace(
+            self, dimensions=self.dimensions._replace(width=len(scales.units) + 1), scales=scales
+        )
 
     def curvature_of(self, root: Array) -> _Curvature:
-        problem = Standardised.of([root], self.shape.has_intercept, self.scales)
+        problem = Standardised.of([root], self.dimensions.has_intercept, self.scales)
         return _Curvature(
             root, problem, Quadratic(problem.x, self.alpha), float(root[:, 0] @ root[:, 0])
         )
@@ -187,7 +144,7 @@ class Descent:
         (varying, units, _), means = self.scales, curvature.problem.means[self.scales.varying]
         pulls, penalties = pulls / curvature.mean_weight, penalties / curvature.mean_weight
         # The intercept has no penalty, so the slopes are solved for with their columns centred.
-        lift = pulls[0] * self.shape.has_intercept
+        lift = pulls[0] * self.dimensions.has_intercept
         centred = (pulls[1 + varying] - means[:, None] * lift) / units[:, None]
         before = self._standardised(current)
         after = curvature.quadratic.step(before, centred, penalties)
@@ -198,22 +155,22 @@ class Descent:
         return targets, np.sqrt(squares + (1 - self.alpha) * penalties * (change**2).sum(axis=0))
 
     def curvature(self, coefficients: Array) -> Plan[_Curvature]:
-        plan = roots_by_part(self.shape.width, self.shape.size, 1)
+        plan = roots_by_part(self.dimensions.width, self.dimensions.size, 1)
         (root,) = yield from through(partial(self._working_problem, coefficients), plan)
         return self.curvature_of(root)
 
     def _working_problem(self, coefficients: Array, piece: Piece) -> Problem:
         linear = piece.matrix.times(coefficients) + piece.offset
-        variances = self.terms.variance(self.terms.losses_and_means(piece.y, linear)[1])
+        variances = self.family.variance(self.family.losses_and_means(piece.y, linear)[1])
         weights = self._weights(piece) * variances / self.weight
         return Problem(piece.matrix.beside(np.zeros(len(linear))), weights)
 
     def _sums(self, coefficients: Array, piece: Piece) -> Array:
         weights = self._weights(piece)
-        losses, means = self.terms.losses_and_means(piece.y, piece.linear(coefficients))
+        losses, means = self.family.losses_and_means(piece.y, piece.linear(coefficients))
         means -= piece.y
         means *= weights
         return np.vstack([np.dot(losses, weights), -piece.matrix.transposed_times(means)])
 
     def _weights(self, piece: Piece) -> Array:
-        return training_weights(self.shape.folds, self.fold, piece.weights, piece.parts)
+        return training_weights(self.dimensions.folds, self.fold, piece.weights, piece.parts)

@@ -18,7 +18,7 @@ from regress.linalg.triangle import Triangle
 from regress.models.estimator import Estimator
 from regress.models.glm.likelihood import Likelihood, two_classes
 from regress.models.multiclass import class_codes, learn_classes
-from regress.models.penalised.descent import TERMS
+from regress.models.penalised.families import CANONICAL_FAMILIES
 from regress.models.penalised.fit import Found, PenalisedFit, PenalisedMulticlassFit
 from regress.models.penalised.loss import Loss, Path
 from regress.models.penalised.reweighted import Reweighted
@@ -163,7 +163,9 @@ class Penalised(Estimator[PenalisedFit]):
         pair = two_classes(data, allows_more=False) if self.family == "binomial" else None
         observe = partial(Likelihood.canonical(self.family, pair).scored, data.design)
         loss = Reweighted(
-            PenalisedRows(data, observe, self.standardize), TERMS[self.family], self.alpha
+            PenalisedRows(data, observe, self.standardize),
+            CANONICAL_FAMILIES[self.family],
+            self.alpha,
         )
         loss.classes = pair
         return loss

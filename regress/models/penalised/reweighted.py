@@ -10,7 +10,8 @@ from regress.caching import cached_property
 from regress.data.parts import Folds
 from regress.data.passes import Plan, ask, together
 from regress.linalg.standardise import Scales
-from regress.models.penalised.descent import Descent, Shape, Terms
+from regress.models.penalised.descent import Descent, Dimensions
+from regress.models.penalised.families import CanonicalFamily
 from regress.models.penalised.loss import (
     HeldOut,
     Loss,
@@ -27,8 +28,8 @@ _RUN = 10
 
 
 class Reweighted(Loss):
-    def __init__(self, rows: PenalisedRows, terms: Terms, alpha: float) -> None:
-        self._rows, self._terms, self._alpha = rows, terms, alpha
+    def __init__(self, rows: PenalisedRows, family: CanonicalFamily, alpha: float) -> None:
+        self._rows, self._family, self._alpha = rows, family, alpha
         self._whole = rows.held.run(self._descent(None, rows.standardised.scales))
         self.is_degenerate = self._whole.is_degenerate
         # On many rows, several penalties share each pass. On few, each starts from the one before.
@@ -39,7 +40,7 @@ class Reweighted(Loss):
     def grid(self) -> Array:
         rows, whole = self._rows, self._whole
         pulls = rows.held.run(whole.standardised_pulls(self._null[:, None]))
-        curvature = float(self._terms.variance(np.array(whole.mean)))
+        curvature = float(self._family.variance(np.array(whole.mean)))
         return rows.standardised.penalties(self._alpha, rows.size, pulls, curvature)
 
     def path(self, penalties: Array) -> Path:
@@ -57,7 +58,7 @@ class Reweighted(Loss):
         start = self._shifted[:, [int(np.argmax(path.penalties == penalty))]]
         plan = self._whole.descend(start, np.array([penalty]), None, _FINAL)
         coefficients = self._rows.held.run(plan)[0]
-        error = self._rows.held.run(_errors(self._terms, None, coefficients)).errors[0]
+        error = self._rows.held.run(_errors(self._family, None, coefficients)).errors[0]
         return self._rows.unshifted(coefficients)[:, 0], float(error)
 
     def held_out(self, penalties: Array) -> list[HeldOut]:
@@ -94,7 +95,7 @@ class Reweighted(Loss):
                 )
         else:
             found = yield from walk(descent, descent.start(), penalties, _IN_FOLDS)
-        return (yield from _errors(self._terms, descent.fold, found))
+        return (yield from _errors(self._family, descent.fold, found))
 
     @cached_property
     def _null(self) -> Array:
@@ -107,16 +108,15 @@ class Reweighted(Loss):
     def _descent(self, fold: int | None, scales: Scales) -> Plan["Descent"]:
         rows = self._rows
         weight, response, offset = yield from ask(partial(_totals, rows.folds, fold), np.add)
-        shape = Shape(rows.folds, rows.size, rows.width, rows.has_intercept)
         return Descent(
-            self._terms,
-            self._alpha,
-            shape,
-            fold,
-            scales,
-            weight,
-            response / weight,
-            offset / weight,
+            family=self._family,
+            alpha=self._alpha,
+            dimensions=Dimensions(rows.folds, rows.size, rows.width, rows.has_intercept),
+            fold=fold,
+            scales=scales,
+            weight=weight,
+            mean=response / weight,
+            mean_offset=offset / weight,
         )
 
 
@@ -126,13 +126,13 @@ def _totals(folds: Folds, fold: int | None, piece: Piece) -> Array:
     return np.array([weights.sum(), (weights * piece.y).sum(), (weights * piece.offset).sum()])
 
 
-def _errors(terms: Terms, fold: int | None, coefficients: Array) -> Plan[HeldOut]:
+def _errors(family: CanonicalFamily, fold: int | None, coefficients: Array) -> Plan[HeldOut]:
     """The mean error of each column of coefficients, in one fold or in all the rows."""
 
     def sums(piece: Piece) -> Array:
         piece = piece if fold is None else piece.in_fold(fold)
-        losses = terms.losses_and_means(piece.y, piece.linear(coefficients))[0]
-        return np.append(piece.weights.sum(), terms.error(piece.y, losses) @ piece.weights)
+        losses = family.losses_and_means(piece.y, piece.linear(coefficients))[0]
+        return np.append(piece.weights.sum(), family.error(piece.y, losses) @ piece.weights)
 
     found = yield from ask(sums, np.add)
     return HeldOut(float(found[0]), found[1:] / found[0])

@@ -16,7 +16,7 @@ def walk(descent: Descent, null: Array, penalties: Array, tolerance: float) -> P
     """A column of coefficients for each penalty. `null` are those whose slopes are zero."""
     found = np.zeros((len(null), len(penalties)))
     found[:, 0] = null
-    if len(descent.scales.varying) <= max(descent.shape.size, 100):
+    if len(descent.scales.varying) <= max(descent.dimensions.size, 100):
         yield from _fill(descent, found, penalties, 0, tolerance)
     elif descent.alpha:
         yield from _fill_screened(descent, found, penalties, tolerance)
