@@ -24,12 +24,7 @@ class UserData:
     """
 
     def __init__(self, data: Any) -> None:
-        is_known = isinstance(data, pd.DataFrame | pd.Series) or library_of(data) in (
-            "polars",
-            "pyarrow",
-        )
-        is_foreign = not is_known and hasattr(data, "__arrow_c_stream__")
-        if is_foreign or (hasattr(type(data), "read_all") and hasattr(data, "__arrow_c_stream__")):
+        if _is_arrow_stream(data):
             data = import_extra("pyarrow", "arrow").table(data)
         is_columns = not isinstance(data, pd.DataFrame) and isinstance(data, Mapping | pd.Series)
         self.data: Any = _columns_of(data) if is_columns else data
@@ -81,9 +76,8 @@ class UserData:
         pandas takes longer to hand over a column than a fit takes to use a short one.
         """
         is_wide = self.is_small and len(names) > _MANY_COLUMNS
-        if not (is_wide and isinstance(self.data, pd.DataFrame)) or len(self._labels) < len(
-            self.names
-        ):
+        has_repeated_names = len(self._labels) < len(self.names)
+        if has_repeated_names or not (is_wide and isinstance(self.data, pd.DataFrame)):
             return {}
         wanted, is_float = set(names), (self.data.dtypes == np.float64).tolist()
         places = [
@@ -93,6 +87,16 @@ class UserData:
         ]
         columns = np.array(self.data.iloc[:, places].to_numpy().T, order="C")
         return dict(zip([self.names[at] for at in places], columns))
+
+
+def _is_arrow_stream(data: Any) -> bool:
+    """Whether this is a reader of Arrow batches, or another library's table that can give them."""
+    is_known = isinstance(data, pd.DataFrame | pd.Series) or library_of(data) in (
+        "polars",
+        "pyarrow",
+    )
+    is_reader = hasattr(type(data), "read_all")
+    return (is_reader or not is_known) and hasattr(data, "__arrow_c_stream__")
 
 
 def holds_text(values: Any) -> bool:

@@ -1,6 +1,6 @@
 """`prepare`: the one place where a design is learned from training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -47,7 +47,7 @@ def prepare(
     if formula.has_bars and not takes_bars:
         raise bars_refused(formula.text)
 
-    # First the statistics inside the variables, such as a mean or the knots of a spline.
+    # The statistics inside the variables, such as a mean or the knots of a spline, come first.
     variables = frozen or bind_variables(formulas, rows, options)
     rows = variables.select(rows, variables.columns())
     variables = frozen or rows.run(variables.learned())
@@ -55,7 +55,7 @@ def prepare(
     if response and variables.looks_back:
         refuse_present_response(variables, response)
 
-    # Then the levels of the factors, which settle the columns.
+    # The levels of the factors come next, and they settle the columns.
     predictors = dict.fromkeys(label for each in formulas for label in each.predictor_labels)
 
     def model_data(counts: Counts) -> ModelData:
@@ -74,15 +74,7 @@ def prepare(
     else:
         counting = count_with_first_pass(count, model_data, first_pass, rows.size_hint())
         counts, finished = rows.run(through(to_frame, counting))
-    complete, dropped = counts.rows.complete, counts.rows.dropped
-    if check_columns or not complete:
-        check_complete_rows(complete, complete + dropped, [variables], rows)
-    if not counts.rows.weighted:
-        raise DataError("every weight is zero, so there is nothing to fit.")
-    if check_columns:
-        for label, levels in counts.factors.items():
-            if label in predictors:
-                check_levels(label, levels)
+    _check_counts(counts, predictors, variables, rows, check_columns)
     data = model_data(counts)
     if frame is not None and frame.size * data.design.layout.work_width <= _MOST_KEPT_NUMBERS:
         rows = with_frame_kept(rows, data.design.variables, frame)
@@ -92,12 +84,31 @@ def prepare(
     if not formula.effects:
         return data
 
-    # Last the levels of any absorbed effects, which have no columns.
+    # The levels of any absorbed effects come last, since they have no columns.
     width = data.design.with_instruments.width
     effects, rows = learn_effects(formula, variables, rows, counts.rows, width)
     if check_columns:
         check_effects(formula, effects)
     return replace(data, design=replace(data.design, effects=effects), rows=rows)
+
+
+def _check_counts(
+    counts: Counts,
+    predictors: Container[str],
+    variables: Variables,
+    rows: Rows,
+    check_columns: bool,
+) -> None:
+    """Data with nothing to fit is refused even if its columns are not to be checked."""
+    complete, dropped = counts.rows.complete, counts.rows.dropped
+    if check_columns or not complete:
+        check_complete_rows(complete, complete + dropped, [variables], rows)
+    if not counts.rows.weighted:
+        raise DataError("every weight is zero, so there is nothing to fit.")
+    if check_columns:
+        for label, levels in counts.factors.items():
+            if label in predictors:
+                check_levels(label, levels)
 
 
 def bars_refused(formula: str) -> FormulaError:
@@ -111,7 +122,7 @@ def bars_refused(formula: str) -> FormulaError:
 def bind_variables(formulas: Sequence[Formula], rows: Rows, options: Options) -> Variables:
     """Look up every name in the formulas, even in a term that they remove."""
     bind = partial(Variables.bind, columns=rows.names, env=options.env, timing=options.timing)
-    bind([node for each in formulas for node in each.removed])
+    bind([node for each in formulas for node in each.removed])  # This is only for its errors.
     nodes = {label: node for each in formulas for label, node in each.variables.items()}
     variables = bind(nodes.values())
     is_filled = options.missing == "impute"

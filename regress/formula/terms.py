@@ -147,7 +147,9 @@ def _expand(source: str, columns: Sequence[str]) -> Formula:
     if response:
         algebra.variable(response)
     expanded, intercept = algebra.expand(parts.predictors), algebra.intercept
-    if response and expanded.pop(frozenset([0]), True) is None:
+    response_term = frozenset([0])  # The response is the first variable to be numbered.
+    if response and response_term in expanded:
+        del expanded[response_term]
         algebra.advice.append(
             f"{response.text} is the response, so it was dropped from the predictors."
         )
@@ -167,21 +169,23 @@ def _expand(source: str, columns: Sequence[str]) -> Formula:
     effects = read_effects(parts)
     used = {text for term in [*terms, *instrument_terms] for text in term}
     used |= {variables[at].text for at in offsets} | ({response.text} if response else set())
+    used_variables = {text: node for text, node in algebra.variables.items() if text in used}
+    for effect in effects:
+        used_variables |= effect.variables
     return Formula(
-        source,
-        parts.text,
-        response,
-        intercept or bool(effects),
-        terms,
-        [variables[number].text for number in sorted(offsets)],
-        {text: node for text, node in algebra.variables.items() if text in used}
-        | {text: node for effect in effects for text, node in effect.variables.items()},
-        [node for node in variables if node.text not in used],
-        algebra.dot,
-        algebra.advice,
-        effects,
-        in_order(endogenous),
-        instrument_terms,
+        source=source,
+        text=parts.text,
+        response=response,
+        intercept=intercept or bool(effects),
+        terms=terms,
+        offsets=[variables[number].text for number in sorted(offsets)],
+        variables=used_variables,
+        removed=[node for node in variables if node.text not in used],
+        dot=algebra.dot,
+        advice=algebra.advice,
+        effects=effects,
+        endogenous=in_order(endogenous),
+        instruments=instrument_terms,
     )
 
 

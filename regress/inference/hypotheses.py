@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -92,27 +93,14 @@ def joint_test(
     if len(set(estimates.names)) < len(estimates.names):
         twice = max(estimates.names, key=list(estimates.names).count)
         raise DataError(f"two coefficients are named {twice!r}. Rename one of their columns.")
-    shown, tested = [], []  # Of names, values and derivatives; and of the last two.
-    coefficients = np.nan_to_num(estimates.coef)
+    shown: list[_Restriction] = []
+    tested: list[_Restriction] = []
     for source in hypotheses:
-        sides = [] if source in terms or source in estimates.names else parse_equation(source)
-        label = sides[0].text if len(sides) == 1 else source
-        if label in terms or label in estimates.names:
-            columns = terms[label] if label in terms else [list(estimates.names).index(label)]
-            own = np.eye(len(coefficients))[list(columns)]
-            shown += [(estimates.names[at], coefficients[at], row) for at, row in zip(columns, own)]
-            own = determined_part(estimates, own)
-            tested += [(row @ coefficients, row) for row in own]
-            if not len(own):
-                raise _undetermined(source)
-            continue
-        for pair in pairwise(sides) if len(sides) > 1 else [sides]:
-            value, slopes = _difference(estimates, terms, pair)
-            if not estimates.determines(slopes[None])[0]:
-                raise _undetermined(source)
-            shown.append((" = ".join(side.text for side in pair), value, slopes))
-            tested.append((value, slopes))
-    test = wald(estimates, *map(np.array, zip(*tested)))
+        to_show, to_test = _restrictions(estimates, terms, source)
+        shown += to_show
+        tested += to_test
+    _, values, derivatives = zip(*tested)
+    test = wald(estimates, np.array(values), np.array(derivatives))
     if math.isnan(test.chi_squared):
         raise DataError(
             f"this fit's covariance cannot test {first_few(hypotheses)}: it has too few clusters "
@@ -121,15 +109,49 @@ def joint_test(
     names, values, derivatives = zip(*shown)
     each = estimates.combined(names, np.array(values), np.array(derivatives))
     table = ResultTable.of(pd.DataFrame({"term": names, **each.table(0.95)}))
-    df_residual = estimates.df if estimates.uses_f else math.inf
     return HypothesisTest(
-        test.statistic(estimates),
-        test.df,
-        df_residual,
-        test.p_value(estimates),
-        table,
-        estimates.description,
+        statistic=test.statistic(estimates),
+        df=test.df,
+        df_residual=estimates.df if estimates.uses_f else math.inf,
+        p_value=test.p_value(estimates),
+        estimates=table,
+        _description=estimates.description,
     )
+
+
+class _Restriction(NamedTuple):
+    """A function of the coefficients, which the hypothesis says is zero."""
+
+    name: str
+    value: float
+    derivatives: Array
+
+
+def _restrictions(
+    estimates: Estimates, terms: Mapping[str, Sequence[int]], source: str
+) -> tuple[list[_Restriction], list[_Restriction]]:
+    """Those of one hypothesis to show, and those to test. They differ only for an aliased term."""
+    sides = [] if source in terms or source in estimates.names else parse_equation(source)
+    label = sides[0].text if len(sides) == 1 else source
+    if label in terms or label in estimates.names:
+        coefficients = np.nan_to_num(estimates.coef)
+        columns = list(terms[label]) if label in terms else [list(estimates.names).index(label)]
+        rows = np.eye(len(coefficients))[columns]
+        determined = determined_part(estimates, rows)
+        if not len(determined):
+            raise _undetermined(source)
+        shown = [
+            _Restriction(estimates.names[at], coefficients[at], row)
+            for at, row in zip(columns, rows)
+        ]
+        return shown, [_Restriction(label, row @ coefficients, row) for row in determined]
+    equations = []
+    for pair in pairwise(sides) if len(sides) > 1 else [sides]:
+        value, slopes = _difference(estimates, terms, pair)
+        if not estimates.determines(slopes[None])[0]:
+            raise _undetermined(source)
+        equations.append(_Restriction(" = ".join(side.text for side in pair), value, slopes))
+    return equations, equations
 
 
 def _undetermined(source: str) -> DataError:

@@ -88,47 +88,57 @@ def average_slopes(
 def _effects(data: ModelData, names: list[str] | None) -> tuple[list[_Slope | Settings], list[str]]:
     """How each column is to be moved, and notes on those that cannot be."""
     design, notes = data.design, []
-    shapes, expressions = design.layout.shapes, design.predictors.expressions
     for name in names or []:
         check_predictor(design, name)
     in_terms = [
-        n for n in design.predictors.needed if not shapes.keys().isdisjoint(users_of(design, n))
+        name
+        for name in design.predictors.needed
+        if any(label in design.layout.shapes for label in users_of(design, name))
     ]
     effects: list[_Slope | Settings] = []
     for name, found in describe(data, in_terms if names is None else names).items():
-        users, obstacle = users_of(design, name), None
-        numeric = [label for label in users if label not in design.layout.levels]
-        smooth = [label for label in numeric if is_smooth_in(name, expressions[label])]
-        lags = (
-            part
-            for label in users
-            for part in expressions[label].walk()
-            if part.function and part.function.looks_back
-        )
-        if any(name in part.columns() for part in lags):
-            obstacle = "it acts through lags; add up their coefficients with test()"
-        elif name in design.absorbed_columns:
-            obstacle = "it is absorbed"
-        elif isinstance(found, Settings):
-            effects.append(found)
-        elif found.example.ndim > 1:
-            obstacle = "it is a column of vectors"
-        elif (found.lowest, found.highest, found.has_more_than_two) == (0, 1, False):
-            effects.append(two_values(name, found))
-        elif smooth:
-            effects.append(_slope(design, name, found, smooth))
-            if len(smooth) < len(users) or any(has_jumps_in(name, expressions[k]) for k in users):
-                notes.append(f"The slope of {name} leaves out the jumps in its terms.")
-        elif levels := own_levels(design, name):
-            effects.append(levels)
-        else:
-            obstacle = "it acts only through jumps; make a column of each, or use test()"
-        if obstacle and names is not None:
-            raise DataError(f"{name} has no slope, since {obstacle}.")
-        notes += [f"{name} is left out, since {obstacle}."] if obstacle else []
+        effect = _effect_of(design, name, found)
+        if isinstance(effect, str):
+            if names is not None:
+                raise DataError(f"{name} has no slope, since {effect}.")
+            notes.append(f"{name} is left out, since {effect}.")
+            continue
+        effects.append(effect)
+        if isinstance(effect, _Slope) and _leaves_out_jumps(design, effect):
+            notes.append(f"The slope of {name} leaves out the jumps in its terms.")
     if not any(map(_contrasts, effects)):
         raise DataError(" ".join(["this fit has no column with a slope.", *notes]))
     return effects, notes
+
+
+def _effect_of(design: Design, name: str, found: Settings | Numbers) -> _Slope | Settings | str:
+    """A column's slope, or the values to set it to, or else the reason why it has neither."""
+    users = {label: design.predictors.expressions[label] for label in users_of(design, name)}
+    parts = (part for expression in users.values() for part in expression.walk())
+    if any(part.function and part.function.looks_back and name in part.columns() for part in parts):
+        return "it acts through lags; add up their coefficients with test()"
+    if name in design.absorbed_columns:
+        return "it is absorbed"
+    if isinstance(found, Settings):
+        return found
+    if found.example.ndim > 1:
+        return "it is a column of vectors"
+    if (found.lowest, found.highest) == (0, 1) and not found.has_more_than_two:
+        return two_values(name, found)
+    numeric = [label for label in users if label not in design.layout.levels]
+    if smooth := [label for label in numeric if is_smooth_in(name, users[label])]:
+        return _slope(design, name, found, smooth)
+    if levels := own_levels(design, name):
+        return levels
+    return "it acts only through jumps; make a column of each, or use test()"
+
+
+def _leaves_out_jumps(design: Design, slope: _Slope) -> bool:
+    expressions = design.predictors.expressions
+    return any(
+        label not in slope.terms or has_jumps_in(slope.name, expressions[label])
+        for label in users_of(design, slope.name)
+    )
 
 
 def _slope(design: Design, name: str, found: Numbers, labels: list[str]) -> _Slope:
@@ -148,7 +158,7 @@ def _contrasts(effect: _Slope | Settings) -> list[str]:
 
 @dataclass(frozen=True)
 class _Averager:
-    """Its sums have a row for each effect: the weight, the effect, and that's derivatives."""
+    """It sums a row for each effect: the weight, the effect, and the effect's derivatives."""
 
     design: Design
     coefficients: Array
@@ -165,8 +175,10 @@ class _Averager:
             positions = {name: at for at, name in enumerate(each.names)}
             codes = as_factor(frame.carried(each.name)).trimmed().codes_in(positions, -1)
             cells, is_used = cells * size + codes, is_used & (codes >= 0)
+        if not is_used.any():
+            return {}
         sums = {}
-        for cell in np.unique(cells[is_used]) if groups else [0] * bool(is_used.any()):
+        for cell in np.unique(cells[is_used]) if groups else [0]:
             rows = np.flatnonzero(is_used & (cells == cell))
             own_weights = np.ones(len(rows)) if weights is None else weights[rows]
             found = self._sums(_rows_of(frame, rows), own_weights)

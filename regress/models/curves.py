@@ -10,10 +10,11 @@ from regress.data.block import Block
 from regress.data.columns import Column, Days, Factor, as_factor, in_zone, is_missing
 from regress.data.levels import LevelCounts
 from regress.data.vectors import Vectors, from_matrix
+from regress.design.design import Design
 from regress.design.model_data import ModelData
 from regress.errors import DataError, did_you_mean
 from regress.models.prediction import Predict
-from regress.transforms.variables import ModelFrame
+from regress.transforms.variables import ModelFrame, Variables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,25 +37,9 @@ def plot_fit(
 
     if bins is not None and not bins > 0:
         raise ValueError(f"bins is the width of a bin and must be above 0; got {bins!r}.")
-    variables = data.design.predictors
-    if variables.looks_back or "vectors" in [
-        variables.schema.get(name, [""])[0] for name in (x, by or x)
-    ]:
-        raise DataError(
-            "plot_fit() cannot draw a curve for a fit with lags, or along a column of vectors. "
-            "Draw the rows of augment() instead."
-        )
-    if x in data.design.absorbed_columns:
-        raise DataError(f"{x} is absorbed, so it has no curve. Draw fixed_effects instead.")
-    if x not in (needed := variables.needed):
-        raise DataError(f"{x!r} is not a predictor of this fit.{did_you_mean(x, needed)}")
-
-    # Each curve of an absorbed column has its own effect. All other effects are at their average.
-    labels, expressions = list(variables.expressions), data.design.variables.expressions
-    labels += [
-        k for k in data.design.formula.effect_labels if set(expressions[k].columns()) == {by}
-    ]
-    variables = data.design.variables.only(labels)
+    design, needed = data.design, data.design.predictors.needed
+    _check_drawable(design, x, by)
+    variables = _variables_of_curves(design, by)
 
     def response_and_weights(frame: ModelFrame) -> Array:
         y, weights = observe(frame)
@@ -65,7 +50,10 @@ def plot_fit(
     columns = variables.conform(table.block(0, table.size)).columns
     positions, ticks = _positions(columns[x])
     zone = getattr(columns[x], "zone", None)
-    groups, names = _positions(as_factor(columns[by]).trimmed()) if by else (np.zeros(len(y)), [""])
+    if by:
+        groups, names = _positions(as_factor(columns[by]).trimmed())
+    else:
+        groups, names = np.zeros(len(y)), [""]
     if len(names) > _MOST_CURVES:
         raise DataError(f"by= takes a column of at most {_MOST_CURVES} values; {by} has more.")
     typical = {name: _typical(columns[name]) for name in needed if name not in (x, by)}
@@ -86,12 +74,34 @@ def plot_fit(
         band = _band(predict, variables.frame(Block(given, len(grid), 0, list)))
         means = _binned(own, y[rows], weights[rows], bins) if bins else None
         curves.append(Curve(name, own, y[rows], grid, band, means))
-    held = [
-        *typical,
-        *[name for name in data.design.absorbed_columns if name not in (by, *typical)],
+    held = [*typical, *(name for name in design.absorbed_columns if name not in (by, *typical))]
+    clock = (zone or "UTC") if is_date else None
+    return draw_fit(curves, x, design.formula.response_label, by, ticks, clock, held, ax)
+
+
+def _check_drawable(design: Design, x: str, by: str | None) -> None:
+    predictors = design.predictors
+    kinds = [predictors.schema[name][0] for name in (x, by) if name in predictors.schema]
+    if predictors.looks_back or "vectors" in kinds:
+        raise DataError(
+            "plot_fit() cannot draw a curve for a fit with lags, or along a column of vectors. "
+            "Draw the rows of augment() instead."
+        )
+    if x in design.absorbed_columns:
+        raise DataError(f"{x} is absorbed, so it has no curve. Draw fixed_effects instead.")
+    if x not in predictors.needed:
+        raise DataError(
+            f"{x!r} is not a predictor of this fit.{did_you_mean(x, predictors.needed)}"
+        )
+
+
+def _variables_of_curves(design: Design, by: str | None) -> Variables:
+    """If `by` is absorbed, each curve has its own effect. Other effects are at their average."""
+    expressions = design.variables.expressions
+    effects = [
+        label for label in design.formula.effect_labels if set(expressions[label].columns()) == {by}
     ]
-    response, clock = data.design.formula.response_label, (zone or "UTC") if is_date else None
-    return draw_fit(curves, x, response, by, ticks, clock, held, ax)
+    return design.variables.only([*design.predictors.expressions, *effects])
 
 
 def _positions(column: Column) -> tuple[Array, list[str]]:

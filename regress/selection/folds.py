@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from regress.data.block import Rows
 from regress.data.parts import NO_FOLDS, Folds, number_rows
 from regress.data.passes import ask
 from regress.data.sources import in_memory, snapshot_of
@@ -26,6 +27,7 @@ from regress.selection.scoring import ALL_ROWS, Scored, Scorer, merge_parts
 from regress.selection.splitters import Splits, apply_splitter, has_fixed_positions, is_splitter
 from regress.selection.splitting import check_stratify
 from regress.selection.training import Training
+from regress.transforms.timing import Timing
 
 
 @checks_keywords
@@ -82,12 +84,7 @@ def cross_validate(
     """
     fold_column = folds if isinstance(folds, str) else None
     leaves_one_out = fold_column in ("loo", "LOO")
-    if leaves_one_out and groups is not None:
-        raise ValueError("to leave out one group at a time, pass the groups as folds=.")
-    if stratify is not None:
-        check_stratify(groups, time)
-        if not isinstance(folds, int | np.integer):
-            raise ValueError("stratify= needs folds to be a count.")
+    _check_arguments(folds, leaves_one_out, groups, stratify, time)
     options = Options.of(weights, subset, None, env, missing, time, unit)
     term, data = offset_term(offset, data)
     rows = snapshot_of(data)
@@ -99,21 +96,11 @@ def cross_validate(
 
     rows = common.select(rows)
     with rows.using_cores():
-        spans: list[str] = []
-        scheme: Folds | Splits
-        # Folds that cut the rows in their order could otherwise fall outside the subset.
-        is_in_order = time is not None and isinstance(folds, int | np.integer)
-        if is_in_order or (is_splitter(folds) and not has_fixed_positions(folds)):
-            rows = common.within_subset(rows)
         if leaves_one_out:
-            rows, scheme = number_rows(rows), NO_FOLDS
-        elif is_splitter(folds):
-            table = in_memory(rows, "a splitter", "Give a count of folds.")
-            rows, scheme = apply_splitter(table, folds, common.response(table), groups, time)
+            assigned = _Assigned(number_rows(rows), NO_FOLDS, spans=[])
         else:
-            rows, strata = (rows, None) if stratify is None else strata_named(stratify, rows)
-            rows, scheme, spans = choose_folds(rows, folds, seed, groups, options.timing, strata)
-            check_refits(scheme.parts)
+            assigned = _in_folds(rows, common, folds, seed, groups, stratify, options.timing)
+        rows, scheme, spans = assigned
         common.refuse_leak(time if scheme.is_forward else None, fold_column or groups)
         (rows,) = common.of([rows], training=rows)
         training = Training(candidates, rows, common.failures, scheme, groups)
@@ -139,32 +126,75 @@ def cross_validate(
     else:
         method = f"{len(by_fold)}-fold"
         validation = chosen_metric.across_folds([fold.losses for fold in by_fold], repeats)
-    scores = [chosen_metric.score(in_training), validation.scores, validation.standard_errors]
+    method += " cross-validation, forward in time" if scheme.is_forward else " cross-validation"
+    scores = {
+        "Training": chosen_metric.score(in_training),
+        "Validation": validation.scores,
+        "SE": validation.standard_errors,
+    }
+    notes = _notes_on_rows(in_training.size, held_out.losses.size, repeats, spans)
     return conclude(
         training,
         chosen_metric.with_direction(in_training),
-        dict(zip(["Training", "Validation", "SE"], scores)),
+        scores,
         validation,
-        method=f"{method} cross-validation" + ", forward in time" * scheme.is_forward,
-        notes=[
-            f"Rows: {held_out.losses.size:,}"
-            + (
-                "."
-                if repeats == 1
-                else f", counting each about {repeats:.3g} times; SE allows for that."
-            ),
-            *_spans_of_folds(spans, in_training.size - held_out.losses.size),
-            *validation.notes,
-        ],
+        method=method,
+        notes=notes + validation.notes,
         dropped=common.dropped(all_rows.complete),
         held_out=held_out,
     )
 
 
-def _spans_of_folds(spans: list[str], first_size: int) -> list[str]:
-    if not spans:
-        return []
-    folds = spans[1:] if len(spans) <= 13 else [*spans[1:4], "...", spans[-1]]
-    return [
-        f"Time: first training {spans[0]} ({first_size:,} usable rows); folds {', '.join(folds)}."
-    ]
+class _Assigned(NamedTuple):
+    rows: Rows  # They have a column of parts.
+    scheme: Folds | Splits
+    spans: list[str]  # The first and last time of each part, if a count of folds went by time.
+
+
+def _check_arguments(
+    folds: Any, leaves_one_out: bool, groups: Any, stratify: Any, time: str | None
+) -> None:
+    if leaves_one_out and groups is not None:
+        raise ValueError("to leave out one group at a time, pass the groups as folds=.")
+    if stratify is not None:
+        check_stratify(groups, time)
+        if not isinstance(folds, int | np.integer):
+            raise ValueError("stratify= needs folds to be a count.")
+
+
+def _in_folds(
+    rows: Rows,
+    common: CommonRows,
+    folds: Any,
+    seed: int,
+    groups: Any,
+    stratify: Any,
+    timing: Timing | None,
+) -> _Assigned:
+    # Folds that cut the rows in their order could otherwise fall outside the subset.
+    is_in_order = timing is not None and isinstance(folds, int | np.integer)
+    if is_in_order or (is_splitter(folds) and not has_fixed_positions(folds)):
+        rows = common.within_subset(rows)
+    if is_splitter(folds):
+        table = in_memory(rows, "a splitter", "Give a count of folds.")
+        time = timing.time if timing else None
+        rows, splits = apply_splitter(table, folds, common.response(table), groups, time)
+        return _Assigned(rows, splits, spans=[])
+    strata = None
+    if stratify is not None:
+        rows, strata = strata_named(stratify, rows)
+    rows, scheme, spans = choose_folds(rows, folds, seed, groups, timing, strata)
+    check_refits(scheme.parts)
+    return _Assigned(rows, scheme, spans)
+
+
+def _notes_on_rows(total: int, held_out: int, repeats: float, spans: list[str]) -> list[str]:
+    counted = f"Rows: {held_out:,}"
+    if repeats != 1:
+        counted += f", counting each about {repeats:.3g} times; SE allows for that"
+    notes = [f"{counted}."]
+    if spans:
+        first = f"{spans[0]} ({total - held_out:,} usable rows)"
+        folds = spans[1:] if len(spans) <= 13 else [*spans[1:4], "...", spans[-1]]
+        notes.append(f"Time: first training {first}; folds {', '.join(folds)}.")
+    return notes

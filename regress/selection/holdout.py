@@ -119,37 +119,28 @@ def compare(
             sources = [in_parts]
         else:
             spans = [Times.of(time, rows).span() for rows in sources] if time else []
-            sources = (
-                [joined(sources, common)] if common.timing else list(map(common.select, sources))
-            )
-        is_joined = len(sources) == 1
-        first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
-        sources = common.of(sources, training=first_part)
+            if common.timing:  # The lags of a held-out row must reach the earlier frames.
+                sources = [joined(sources, common)]
+            else:
+                sources = list(map(common.select, sources))
+        sources = common.of(sources, training=_training_part(sources))
         if isinstance(groups, str):
             sources = [sources[0].select([*sources[0].selected, groups])]
-        first_part = sources[0].where(partial(in_part, 0)) if is_joined else sources[0]
+        first_part = _training_part(sources)
         if not first_part.size_hint():
-            advice = " Its lags may all be missing: one period is the smallest gap in all the data."
-            raise DataError(
-                "no training row is complete for every model." + advice * bool(common.timing)
-            )
+            raise _no_training_rows(has_lags=common.timing is not None)
         training = Training(candidates, first_part, common.failures, groups=groups)
         scorer = Scorer(
             chosen_metric, inverses, training.predictors(), training.common_classes(sources)
         )
-        scored: dict[int, Scored] = {}
         width = len(common.columns) + len(candidates)
-        for part, rows in enumerate(sources):
-            score = partial(scorer.holdout, None if is_joined else part, training.groups)
-            scored |= rows.run(ask(score, merge_parts, width))
+        scored = _score_parts(scorer, sources, training.groups, width)
 
     training.note_failures(reduce(Scored.merge, scored.values()).failures if scored else {})
     parts = dict(enumerate(_PARTS[: len(given or sizes)]))
     for part, name in parts.items():
         if part not in scored or not scored[part].losses.size:
             raise DataError(f"no {name.lower()} row is complete for every model.")
-    counts = [f"{scored[part].losses.size:,} {name.lower()}" for part, name in parts.items()]
-    times = [f"{name.lower()} {span}" for name, span in zip(_PARTS, spans)]
     scores = {name: chosen_metric.score(scored[part].losses) for part, name in parts.items()}
     return conclude(
         training,
@@ -157,10 +148,39 @@ def compare(
         scores,
         chosen_metric.across_rows(scored[VALIDATION].losses),
         method="validation",
-        notes=[f"Rows: {', '.join(counts)}.", *([f"Time: {'; '.join(times)}."] if times else [])],
+        notes=_notes_on_rows([scored[part].losses.size for part in parts], spans),
         dropped=common.dropped(sum(each.complete for each in scored.values())),
         held_out=reduce(Scored.merge, [scored[part] for part in parts if part]),
     )
+
+
+def _training_part(sources: list[Rows]) -> Rows:
+    """There is either a source for each part, or one source with a column of parts."""
+    return sources[0].where(partial(in_part, 0)) if len(sources) == 1 else sources[0]
+
+
+def _no_training_rows(has_lags: bool) -> DataError:
+    message = "no training row is complete for every model."
+    if has_lags:
+        message += " Its lags may all be missing: one period is the smallest gap in all the data."
+    return DataError(message)
+
+
+def _score_parts(
+    scorer: Scorer, sources: list[Rows], groups: str | None, width: int
+) -> dict[int, Scored]:
+    scored: dict[int, Scored] = {}
+    for part, rows in enumerate(sources):
+        score = partial(scorer.holdout, None if len(sources) == 1 else part, groups)
+        scored |= rows.run(ask(score, merge_parts, width))
+    return scored
+
+
+def _notes_on_rows(sizes: list[int], spans: list[str]) -> list[str]:
+    names = [name.lower() for name in _PARTS]
+    counts = ", ".join(f"{size:,} {name}" for name, size in zip(names, sizes))
+    times = "; ".join(f"{name} {span}" for name, span in zip(names, spans))
+    return [f"Rows: {counts}.", f"Time: {times}."] if times else [f"Rows: {counts}."]
 
 
 def _values_can_follow_labels(options: Options, sources: list[Rows]) -> bool:

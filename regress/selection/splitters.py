@@ -90,9 +90,14 @@ def apply_splitter(
         tested.append(np.flatnonzero(held))
     if len(tested) < 2:
         raise ValueError("folds must give at least two splits. For one, use compare().")
-    splits = Splits(training, tested, bool(is_forward))
+    return _with_parts(table, Splits(training, tested, bool(is_forward)))
+
+
+def _with_parts(table: Table, splits: Splits) -> tuple[Rows, Folds | Splits]:
+    """Splits that hold each row out once become plain folds, whose fits can share their work."""
+    tested = splits.tested
     is_partition = splits.repeats == 1 and sum(map(len, tested)) == table.size
-    if not (is_partition and all(each is None for each in training)):
+    if not (is_partition and all(each is None for each in splits.training)):
         return table.with_values(PART, np.arange(table.size)), splits
     parts = np.empty(table.size, code_type(len(tested)))
     for fold, positions in enumerate(tested):

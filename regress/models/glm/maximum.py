@@ -97,12 +97,7 @@ class Maximiser:
         """With `columns`, for the model that has only those."""
         irls = self.irls
         columns = list(range(irls.design.layout.width)) if columns is None else columns
-        free, current = columns, self.first
-        if current.deviance == math.inf or irls.step(current, free).solution.rank < len(free):
-            # The working weights can be so uneven as to hide a column, so they do not decide this.
-            kept = solve((yield from self.constant_problem(0)).select(columns), irls.tol).kept
-            free = [columns[at] for at in kept]
-
+        free, current = (yield from self._without_aliased(columns)), self.first
         separation = None
         while current.deviance < math.inf and current.iteration < _R_ITERATIONS:
             step = irls.step(current, free)
@@ -122,16 +117,7 @@ class Maximiser:
                 break
             current = following
 
-        restart = yield from self._constant_start(free, current.iteration)
-        # R's route can end pressed against an edge, from where it is slow to get away.
-        is_safer = irls.likelihood.edges and restart.deviance < math.inf
-        if is_safer or not current.iteration or restart.deviance < current.deviance:
-            current = restart
-        if current.deviance == math.inf:
-            raise DataError(
-                "no coefficients were found at which this link gives means that the family can "
-                "have. Add an intercept, or try another link."
-            )
+        current = yield from self._start_of_descent(current, free)
         return (yield from self.refine(current, free, separation))
 
     def refine(
@@ -172,6 +158,28 @@ class Maximiser:
     def _constant_linear(self) -> float:
         with np.errstate(all="ignore"):
             return float(self.irls.likelihood.link.link(np.array(self.mean)))
+
+    def _without_aliased(self, columns: list[int]) -> Plan[list[int]]:
+        first, irls = self.first, self.irls
+        if first.deviance != math.inf and irls.step(first, columns).solution.rank == len(columns):
+            return columns
+        # The working weights can be so uneven as to hide a column, so they do not decide this.
+        kept = solve((yield from self.constant_problem(0)).select(columns), irls.tol).kept
+        return [columns[at] for at in kept]
+
+    def _start_of_descent(self, current: Iterate, free: list[int]) -> Plan[Iterate]:
+        """Where R's route ended, or a constant mean if that is the better start."""
+        restart = yield from self._constant_start(free, current.iteration)
+        # R's route can end pressed against an edge, from where it is slow to get away.
+        is_safer = self.irls.likelihood.edges and restart.deviance < math.inf
+        if is_safer or not current.iteration or restart.deviance < current.deviance:
+            current = restart
+        if current.deviance == math.inf:
+            raise DataError(
+                "no coefficients were found at which this link gives means that the family can "
+                "have. Add an intercept, or try another link."
+            )
+        return current
 
     def _constant_start(self, free: list[int], count: int) -> Plan[Iterate]:
         """The coefficients nearest to a constant mean; a more extreme one if an offset needs it."""

@@ -80,7 +80,42 @@ def level_system(data: ModelData) -> LevelSystem:
 
 def absorb(data: ModelData, tol: float) -> Absorption:
     design, size, data = data.design, data.counts.weighted, data.by_codes()
-    sizes, to_rows = [len(e.levels) for e in design.effects], partial(coded_rows, design)
+    sizes = [len(effect.levels) for effect in design.effects]
+    system, unweighted, counts, sums = _first_pass(data, design)
+    redundant, hidden = unweighted.hidden_redundancy()
+    rank = rank_among(system.links, range(len(sizes)), [each > 0 for each in counts]) - redundant
+
+    # The largest effect is eliminated exactly. Only the rounding of long sums can spoil that.
+    largest = by_size(sizes)[0]
+    checked = [at for at in range(len(sizes)) if at != largest or counts[at].max() > _SHORT_SUM]
+    within = partial(_less_effects, data, checked)
+    projection, triangle, spreads = _project(design, system, sums, within, tol)
+    shared = data.run(through(partial(coded_rows, design), without_singletons(counts)))
+    singletons = size - int(shared[0].sum())
+    if singletons == size:  # Every row then has a dummy of its own, whatever the bound says.
+        rank = size
+    return Absorption(
+        projection=projection,
+        triangle=triangle._replace(absorbed_rank=min(rank, size)),
+        explained=float(spreads[-1]) ** 2,
+        weights=system.weights,
+        links=system.links,
+        hidden=hidden,
+        is_shared=[each > 0 for each in shared],
+        singletons=singletons,
+    )
+
+
+class _LevelTotals(NamedTuple):
+    system: LevelSystem
+    unweighted: LevelSystem  # The system by which the rank is judged, which may be the same one.
+    counts: ByLevel  # The number of rows that have weight.
+    sums: ByLevel  # A row for each of the columns [X Z y].
+
+
+def _first_pass(data: ModelData, design: Design) -> _LevelTotals:
+    """The first pass, which sums the columns by level and tabulates the pairs of levels."""
+    sizes, to_rows = [len(effect.levels) for effect in design.effects], partial(coded_rows, design)
 
     def sum_columns(frame: ModelFrame) -> list[LevelSums]:
         columns = design.all_columns(frame).columns()
@@ -100,30 +135,8 @@ def absorb(data: ModelData, tol: float) -> Absorption:
     sums = totals(found["sums"])
     system = LevelSystem([each[0].copy() for each in sums], found["pairs"])
     counts = [each.astype(np.intp) for each in (found["counts"] if is_weighted else system.weights)]
-    redundant, hidden = found.get("unweighted", system).hidden_redundancy()
-    rank = rank_among(system.links, range(len(sizes)), [each > 0 for each in counts]) - redundant
-
-    # The largest effect is eliminated exactly. Only the rounding of long sums can spoil that.
-    largest = by_size(sizes)[0]
-    checked = [at for at in range(len(sizes)) if at != largest or counts[at].max() > _SHORT_SUM]
-    within = partial(_less_effects, data, checked)
-    projection, triangle, spreads = _project(
-        design, system, [each[1:] for each in sums], within, tol
-    )
-    shared = data.run(through(to_rows, without_singletons(counts)))
-    singletons = size - int(shared[0].sum())
-    if singletons == size:  # Every row then has a dummy of its own, whatever the bound says.
-        rank = size
-    return Absorption(
-        projection,
-        triangle._replace(absorbed_rank=min(rank, size)),
-        float(spreads[-1]) ** 2,
-        system.weights,
-        system.links,
-        hidden,
-        [each > 0 for each in shared],
-        singletons,
-    )
+    unweighted = found.get("unweighted", system)
+    return _LevelTotals(system, unweighted, counts, [each[1:] for each in sums])
 
 
 def _system(data: ModelData, to_rows: Callable[[ModelFrame], CodedRows]) -> Plan[LevelSystem]:

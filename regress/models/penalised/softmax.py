@@ -37,7 +37,7 @@ class Softmax(Loss):
         x = rows.standardised.x
         _, values, self._directions = np.linalg.svd(x, full_matrices=False)
         self._variances = values**2
-        self._whole = self._search(None, rows.standardised.scales)
+        self._whole = self._training_part(None, rows.standardised.scales)
         self._shifted: list[Array] = []  # The coefficients of the last path.
 
     def grid(self) -> Array:
@@ -62,17 +62,17 @@ class Softmax(Loss):
         scored, folds = [], self._rows.scales_by_fold()
         with Progress(len(folds), "fold") as bar:
             for fold, scales in folds.items():
-                search = self._search(fold, scales)
+                part = self._training_part(fold, scales)
                 errors = partial(
-                    _errors, fold, search.shares > 0, self._walk(search, penalties, _IN_FOLDS)
+                    _errors, fold, part.shares > 0, self._walk(part, penalties, _IN_FOLDS)
                 )
                 weight, *sums = self._rows.held.run(ask(errors, np.add))
-                if weight and np.count_nonzero(search.shares) > 1:
+                if weight and np.count_nonzero(part.shares) > 1:
                     scored.append(HeldOut(weight, np.array(sums) / weight))
                 bar.update()
         return scored
 
-    def _search(self, fold: int | None, scales: Scales) -> "_Search":
+    def _training_part(self, fold: int | None, scales: Scales) -> "_TrainingPart":
         count, folds = len(self.classes.names), self._rows.folds
 
         def weights_by_class(piece: Piece) -> Array:
@@ -81,11 +81,11 @@ class Softmax(Loss):
             )
 
         weights = self._rows.held.run(ask(weights_by_class, np.add))
-        return _Search(folds, fold, scales, weights.sum(), weights / weights.sum())
+        return _TrainingPart(folds, fold, scales, weights.sum(), weights / weights.sum())
 
-    def _walk(self, search: "_Search", penalties: Array, tolerance: float) -> list[Array]:
-        start = np.zeros((self._rows.width, len(search.shares)))
-        start[0] = np.log(np.maximum(search.shares, 1e-300)) * self._rows.has_intercept
+    def _walk(self, part: "_TrainingPart", penalties: Array, tolerance: float) -> list[Array]:
+        start = np.zeros((self._rows.width, len(part.shares)))
+        start[0] = np.log(np.maximum(part.shares, 1e-300)) * self._rows.has_intercept
         found = [start]
         for at, penalty in enumerate(penalties):
             # On a regular grid, the coefficients move by about as much as they last did.
@@ -93,67 +93,104 @@ class Softmax(Loss):
                 penalties[at - 1] ** 2, penalty * penalties[at - 2], atol=0
             )
             guess = 2 * found[-1] - found[-2] if is_regular else found[-1]
-            found.append(self._minimise(search, guess, penalty, tolerance))
+            found.append(self._minimise(part, guess, penalty, tolerance))
         return found[1:]
 
-    def _evaluate(self, search: "_Search", coefficients: Array) -> tuple[float, Array]:
-        sums = self._rows.held.run(ask(partial(search.sums, coefficients), np.add)) / search.weight
+    def _evaluate(self, part: "_TrainingPart", coefficients: Array) -> tuple[float, Array]:
+        sums = self._rows.held.run(ask(partial(part.sums, coefficients), np.add)) / part.weight
         return float(sums[0, 0]), sums[1:]
 
-    def _minimise(self, search: "_Search", start: Array, penalty: float, tolerance: float) -> Array:
-        rows, (varying, units, _) = self._rows, search.scales
-        whole = rows.standardised.scales
-        among = self._rows.held.run(ask(partial(search.class_curvature, start), np.add))
-        strengths, mixes = np.linalg.eigh(among / search.weight)
-        # Adding the same to every class changes nothing, so that direction is left out.
-        strengths, mixes = np.maximum(strengths[1:], 1e-12), mixes[:, 1:]
-        beyond = 1 / np.sqrt(penalty) * (len(self._variances) < len(whole.varying))
-        within = 1 / np.sqrt(np.outer(self._variances, strengths) + penalty) - beyond
-        lift = rows.has_intercept / np.sqrt(strengths)
-        penalised = np.zeros((rows.width, 1))
-        penalised[1 + varying, 0] = penalty * units**2
-        # A column that is constant outside the fold keeps a coefficient of zero.
-        per_unit = (np.isin(whole.varying, varying) / whole.units)[:, None]
-        means = (rows.standardised.means[:-1] - rows.shift[1:])[whole.varying]
-
-        def scaled(slopes: Array) -> Array:
-            return np.asarray(
-                self._directions.T @ (within * (self._directions @ slopes)) + beyond * slopes
-            )
-
-        def coefficients_at(point: Array) -> Array:
-            point, change = (
-                point.reshape(-1, len(strengths)),
-                np.zeros((rows.width, len(strengths))),
-            )
-            change[1 + whole.varying] = slopes = per_unit * scaled(point[1:])
-            change[0] = lift * point[0] - means @ slopes
-            return np.asarray(start + change @ mixes.T)
-
-        def value_and_slope(point: Array) -> tuple[float, Array]:
-            coefficients = coefficients_at(point)
-            loss, slope = self._evaluate(search, coefficients)
-            slope = (slope + penalised * coefficients) @ mixes
-            centred = slope[1 + whole.varying] - np.outer(means, slope[0])
-            value = loss + float((penalised * coefficients**2).sum()) / 2
-            return value, np.append(lift * slope[0], scaled(per_unit * centred))
-
+    def _minimise(
+        self, part: "_TrainingPart", start: Array, penalty: float, tolerance: float
+    ) -> Array:
         if self.is_degenerate:
             return start
-        origin = np.zeros((1 + len(whole.varying)) * len(strengths))
+        basis = self._preconditioner(part, start, penalty)
+        varying, units, _ = part.scales
+        penalised = np.zeros((self._rows.width, 1))
+        penalised[1 + varying, 0] = penalty * units**2
+
+        def value_and_slope(point: Array) -> tuple[float, Array]:
+            coefficients = start + basis.change_at(point)
+            loss, slope = self._evaluate(part, coefficients)
+            value = loss + float((penalised * coefficients**2).sum()) / 2
+            return value, basis.gradient_of(slope + penalised * coefficients)
+
         options = {"gtol": tolerance, "ftol": 0, "maxiter": 10_000}
         found = scipy.optimize.minimize(
-            value_and_slope, origin, jac=True, method="L-BFGS-B", options=options
+            value_and_slope, basis.origin(), jac=True, method="L-BFGS-B", options=options
         )
         if not abs(found.jac).max() <= max(tolerance, 1e-6):
             raise DataError("the fit did not converge. Try a larger penalty.")
-        if tolerance > _FINAL:
-            return coefficients_at(found.x)
-        return coefficients_at(_polished(found.x, lambda point: value_and_slope(point)[1]))
+        point = found.x
+        if tolerance <= _FINAL:
+            point = _polished(point, lambda at: value_and_slope(at)[1])
+        return np.asarray(start + basis.change_at(point))
+
+    def _preconditioner(
+        self, part: "_TrainingPart", start: Array, penalty: float
+    ) -> "_Preconditioner":
+        rows, whole = self._rows, self._rows.standardised.scales
+        among_classes = rows.held.run(ask(partial(part.class_curvature, start), np.add))
+        curvatures, class_axes = np.linalg.eigh(among_classes / part.weight)
+        # Adding the same to every class changes nothing, so that direction is left out.
+        curvatures, class_axes = np.maximum(curvatures[1:], 1e-12), class_axes[:, 1:]
+        # If columns outnumber rows, the penalty is all the curvature outside the rows' span.
+        is_wide = len(self._variances) < len(whole.varying)
+        outside = 1 / np.sqrt(penalty) if is_wide else 0.0
+        return _Preconditioner(
+            column_axes=self._directions,
+            class_axes=class_axes,
+            scale_on_axes=1 / np.sqrt(np.outer(self._variances, curvatures) + penalty) - outside,
+            scale_everywhere=outside,
+            intercept_scales=rows.has_intercept / np.sqrt(curvatures),
+            width=rows.width,
+            varying=whole.varying,
+            # A column that is constant outside the fold keeps a coefficient of zero.
+            per_unit=(np.isin(whole.varying, part.scales.varying) / whole.units)[:, None],
+            means=(rows.standardised.means[:-1] - rows.shift[1:])[whole.varying],
+        )
 
 
 @dataclass(frozen=True)
-class _Search:
+class _Preconditioner:
+    """The basis in which L-BFGS searches. A point in it is a change of the coefficients."""
+
+    column_axes: Array  # The right singular vectors of the standardised columns.
+    class_axes: Array  # The eigenvectors of the curvature among the classes.
+    # These two scales add up to the inverse square root of the estimated curvature.
+    scale_on_axes: Array
+    scale_everywhere: float
+    intercept_scales: Array
+    width: int
+    varying: Array  # The columns that are not constant. The next two have an entry for each.
+    per_unit: Array
+    means: Array
+
+    def origin(self) -> Array:
+        return np.zeros((1 + len(self.varying)) * len(self.intercept_scales))
+
+    def change_at(self, point: Array) -> Array:
+        point = point.reshape(-1, len(self.intercept_scales))
+        slopes = self.per_unit * self._scaled(point[1:])
+        change = np.zeros((self.width, point.shape[1]))
+        change[0] = self.intercept_scales * point[0] - self.means @ slopes
+        change[1 + self.varying] = slopes
+        return np.asarray(change @ self.class_axes.T)
+
+    def gradient_of(self, by_coefficient: Array) -> Array:
+        """The gradient in this basis, from that in the coefficients, by the chain rule."""
+        gradient = by_coefficient @ self.class_axes
+        centred = gradient[1 + self.varying] - np.outer(self.means, gradient[0])
+        return np.append(self.intercept_scales * gradient[0], self._scaled(self.per_unit * centred))
+
+    def _scaled(self, slopes: Array) -> Array:
+        on_axes = self.column_axes.T @ (self.scale_on_axes * (self.column_axes @ slopes))
+        return np.asarray(on_axes + self.scale_everywhere * slopes)
+
+
+@dataclass(frozen=True)
+class _TrainingPart:
     """The rows outside one fold, or all of them."""
 
     folds: Folds
