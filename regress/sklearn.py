@@ -142,7 +142,7 @@ class FormulaTransformer(TransformerMixin, _FormulaEstimator):
         if formula.offsets:
             raise FormulaError("an offset is not a column. Take it out of the formula.")
         missing = "drop" if self.missing == "keep" else self.missing
-        options = Options.of(None, None, self.contrasts, self.env, missing)
+        options = Options.of(contrasts=self.contrasts, env=self.env, missing=missing)
         self.fit_ = _Columns().fit(prepare([formula], table, options, drops_rows=False))
         return self
 
@@ -177,7 +177,7 @@ class _FormulaModel(_FormulaEstimator):
             raise DataError(f"a column of X may not be named {_RESPONSE!r}, which stands for y.")
         if len(y) != table.size:
             raise ValueError(f"X has {table.size:,} rows, and y has {len(y):,}.")
-        call = f"{_RESPONSE} {self._formula_text()}", table.with_results({_RESPONSE: y})
+        formula, data = f"{_RESPONSE} {self._formula_text()}", table.with_results({_RESPONSE: y})
         options: dict[str, Any] = {
             "missing": self.missing,
             "contrasts": self.contrasts,
@@ -188,11 +188,15 @@ class _FormulaModel(_FormulaEstimator):
             weights = np.asarray(sample_weight)
             options["weights"] = weights if weights.ndim else np.full(len(y), weights)
         if self.penalty is not None:
-            self.fit_ = elastic_net(*call, self.penalty, alpha=self.alpha, family=family, **options)
-        elif family in ("gaussian", "multinomial"):
-            self.fit_ = (lm if family == "gaussian" else multinom)(*call, **options)
+            self.fit_ = elastic_net(
+                formula, data, self.penalty, alpha=self.alpha, family=family, **options
+            )
+        elif family == "gaussian":
+            self.fit_ = lm(formula, data, **options)
+        elif family == "multinomial":
+            self.fit_ = multinom(formula, data, **options)
         else:
-            self.fit_ = glm(*call, family, **options)
+            self.fit_ = glm(formula, data, family, **options)
         return self
 
     def _predict(self, X: Any, type: str = "response") -> Array:
@@ -323,6 +327,7 @@ class FormulaClassifier(ClassifierMixin, _FormulaModel):
         if len(self.classes_) == 2:
             return np.column_stack([1 - values[0], values[0]])
         # A class whose rows were all dropped, or have no weight, is not among the fit's.
+        # It gets probability zero, except in a row that has no prediction, where it gets NaN.
         probabilities = np.zeros((len(self.classes_), 1)) * values[0]
         probabilities[self.fit_._classes.labels] = values
         return np.asarray(probabilities.T)

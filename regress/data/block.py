@@ -69,7 +69,7 @@ class Block:
     def describe(self, rows: Array) -> str:
         """Name the first of the rows that a mask picks out, for an error message."""
         at = np.flatnonzero(rows)[:6]
-        return f"row{'s' * (len(at) > 1)} {first_few(self.labels(at))}"
+        return f"{'rows' if len(at) > 1 else 'row'} {first_few(self.labels(at))}"
 
 
 class Rows(ABC):

@@ -112,7 +112,8 @@ class Layout:
         for term in self.spans:
             joined = [""] if term else ["(Intercept)"]
             for at, use in enumerate(term):  # The first variable's columns change fastest.
-                joint = ":" * (at > 0) + indicators.name_prefix(use[0], use in self.codings)
+                prefix = indicators.name_prefix(use[0], is_factor=use in self.codings)
+                joint = f":{prefix}" if at else prefix
                 joined = [left + joint + suffix for suffix in self.suffixes(use) for left in joined]
             names += joined
         return names

@@ -62,15 +62,23 @@ class Options:
         if unit is not None and time is None:
             raise ValueError("unit= says which rows form one series in time, so it needs time=.")
         timing = None if time is None else Timing(time, unit)
-        named = dict(contrasts or {}), dict(env or {})
-        return Options(_copied(weights), _copied(subset), *named, missing, timing, "", covariance)
+        return Options(
+            weights=_copied(weights),
+            subset=_copied(subset),
+            contrasts=dict(contrasts or {}),
+            env=dict(env or {}),
+            missing=missing,
+            timing=timing,
+            covariance=covariance,
+        )
 
     def apply(self, rows: Rows, training: Rows | None = None) -> Rows:
         """The rows that pass the subset, with their weights.
 
         Any statistic in the subset or the weights is learned from `training`, if that is given.
         """
-        for name in self.timing.columns if self.timing else []:
+        ordering = self.timing.columns if self.timing else []
+        for name in ordering:
             if name not in rows.names:
                 raise DataError(
                     f"the data has no column {name!r}.{missing_column_hint(name, list(rows.names))}"

@@ -102,10 +102,8 @@ class Sandwich:
         scale = (self.size - 1) / df if choice.kind == "HC1" else 1
         values = np.linalg.eigvalsh(meat) if len(sums) > 1 else np.zeros(0)
         if values.min(initial=0) < -_NEAR_ZERO * values.max(initial=0):
-            meat, shown = (
-                self._without_negative_variances(np.asarray(meat)),
-                f"{shown}, made positive",
-            )
+            meat = self._without_negative_variances(np.asarray(meat))
+            shown += ", made positive"
         root, noise = self._root(np.asarray(meat), total)
         return Covariance(root, noise, scale, min(counts), f"{choice.kind}, clustered by {shown}")
 
@@ -129,11 +127,11 @@ class Sandwich:
         positions, scores = (np.hstack(each) for each in zip(*replace(data, rows=table).run(plan)))
         if (found := table.timeline.gaps(positions, lags + 1)) is None:
             raise DataError('vcov="NW" needs a time, and any unit, in every row that is used.')
-        meat = _bartlett_products(scores[:, found[0]], np.cumsum(found[1]), lags)
-        description = f"Newey-West, {lags} lag{'s' * (lags != 1)}"
-        return Covariance(
-            *self._root(meat, scores.sum(axis=1)), self.size / self.df, None, description
-        )
+        order, gaps = found
+        meat = _bartlett_products(scores[:, order], np.cumsum(gaps), lags)
+        root, noise = self._root(meat, scores.sum(axis=1))
+        description = f"Newey-West, {lags} {'lag' if lags == 1 else 'lags'}"
+        return Covariance(root, noise, self.size / self.df, clusters=None, description=description)
 
     def _root(self, meat: Array, total: Array) -> tuple[Array, float]:
         """The root of the covariance, and its noise, which is zero if no direction is so small."""

@@ -123,6 +123,6 @@ def _sides(
 
     steps = np.maximum(step, 1e-14 * abs(np.asarray(column)))
     below, above, middle = column - steps, column + steps, at(column)
-    return (middle - at(below)) / np.asarray(column - below), (at(above) - middle) / np.asarray(
-        above - column
-    )
+    left = (middle - at(below)) / np.asarray(column - below)
+    right = (at(above) - middle) / np.asarray(above - column)
+    return left, right

@@ -28,7 +28,9 @@ class Diagnostic(NamedTuple):
 def first_stage_tests(stages: TwoStages, names: Sequence[str], robust: Robust) -> list[Diagnostic]:
     tests = []
     for at in stages.endogenous:
-        name = "Weak instruments" + f" ({names[at]})" * (len(stages.endogenous) > 1)
+        name = (
+            f"Weak instruments ({names[at]})" if len(stages.endogenous) > 1 else "Weak instruments"
+        )
         tests.append(_f_test(name, stages.on_instruments(stages.columns([at])), robust))
     return tests
 
@@ -61,10 +63,8 @@ def _sargan(stages: TwoStages) -> Diagnostic:
     spare, rss = len(stages.instruments) - len(stages.endogenous), stages.solution.rss
     if not (spare and rss):
         return Diagnostic("Sargan", spare, math.nan, math.nan, math.nan)
-    effects, triangle = (
-        stages.on_instruments(stages.residual_recipe).solution.effects,
-        stages.triangle,
-    )
+    effects = stages.on_instruments(stages.residual_recipe).solution.effects
+    triangle = stages.triangle
     share = float(effects @ effects) / rss
     # Absorbed levels use up rows. Counting those too, as R does, would reject far too often.
     p_value = scipy.special.chdtrc(spare, (triangle.size - triangle.absorbed_rank) * share)

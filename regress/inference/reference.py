@@ -95,12 +95,8 @@ def describe(
     """Each column on the rows used: its levels if it is used as a factor, or else its numbers."""
     design, plans = data.design, {}
     for name in names:
-        is_factor = design.variables.schema.get(name, [""])[0] in (
-            "text",
-            "factor",
-            "ordered",
-            "logical",
-        )
+        kind = design.variables.schema.get(name, [""])[0]
+        is_factor = kind in ("text", "factor", "ordered", "logical")
         if is_factor or name in as_levels or _is_made_a_factor(design, name):
             plans[name] = ask(partial(_count_levels, name), LevelCounts.merge)
         else:

@@ -35,10 +35,8 @@ class AnalysisOfVariance(TermTests):
 
     def drop1(self, k: float) -> pd.DataFrame:
         names, lost, df = self.losses_when_dropped()
-        rss, ranks = (
-            self.deviance + np.nan_to_num(lost),
-            self.solution.full_rank - np.nan_to_num(df),
-        )
+        rss = self.deviance + np.nan_to_num(lost)
+        ranks = self.solution.full_rank - np.nan_to_num(df)
         aic = step_criterion(self.solution.triangle.size, rss, ranks, k)
         columns = {"Df": df, "Sum of Sq": lost, "RSS": rss, "AIC": aic}
         columns["F value"], columns["Pr(>F)"] = self.f_tests(lost, df)

@@ -106,23 +106,35 @@ class TermTests(ABC):
 
     def wald_tests(self, estimates: Estimates, type: int | None) -> pd.DataFrame:
         """The hypotheses of each type of table, or of `drop1`, under any covariance."""
-        spans, tests = self.design.layout.spans, {}
         if type == 3:
-            tests = {t: wald_of_zero(estimates, h) for t, h in self._type_3_hypotheses().items()}
-        for term in self.terms if type != 3 else []:
-            relatives = [at for other in self._containing(term) for at in spans[other]]
-            if type == 1:  # These rows of the triangle give what the term adds to those before it.
-                kept = self.solution.kept
-                effects = np.zeros((len(kept), len(estimates.coef)))
-                effects[:, kept] = self.solution.root
-                own = effects[np.isin(kept, spans[term])]
-                tests[term] = wald_of_zero(estimates._replace(relations=None), own)
-            elif type == 2 or not relatives:  # As in R's car, it is what the term adds to these.
-                both = wald_of_columns(estimates, [*spans[term], *relatives])
-                rest = wald_of_columns(estimates, relatives) if relatives else Wald(0, 0)
-                beyond = both.chi_squared - (rest.chi_squared if rest.df else 0)
-                tests[term] = Wald(float(np.maximum(beyond, 0)), both.df - rest.df)
+            hypotheses = self._type_3_hypotheses()
+            tests = {term: wald_of_zero(estimates, each) for term, each in hypotheses.items()}
+        elif type == 1:
+            tests = {term: self._wald_after_earlier(estimates, term) for term in self.terms}
+        else:
+            terms = [term for term in self.terms if type == 2 or not self._relatives(term)]
+            tests = {term: self._wald_beside_relatives(estimates, term) for term in terms}
         return table_of_tests(estimates, {term_label(term): test for term, test in tests.items()})
+
+    def _wald_after_earlier(self, estimates: Estimates, term: CodedTerm) -> Wald:
+        """The term's rows of the triangle give what it adds to the terms before it."""
+        kept = self.solution.kept
+        effects = np.zeros((len(kept), len(estimates.coef)))
+        effects[:, kept] = self.solution.root
+        own = effects[np.isin(kept, self.design.layout.spans[term])]
+        return wald_of_zero(estimates._replace(relations=None), own)
+
+    def _wald_beside_relatives(self, estimates: Estimates, term: CodedTerm) -> Wald:
+        """As in R's car, this is what the term adds to the test of the terms that contain it."""
+        relatives = self._relatives(term)
+        both = wald_of_columns(estimates, [*self.design.layout.spans[term], *relatives])
+        rest = wald_of_columns(estimates, relatives) if relatives else Wald(0, 0)
+        beyond = both.chi_squared - (rest.chi_squared if rest.df else 0)
+        return Wald(float(np.maximum(beyond, 0)), both.df - rest.df)
+
+    def _relatives(self, term: CodedTerm) -> list[int]:
+        """The columns of the terms that contain this one."""
+        return self.design.layout.columns_of(self._containing(term))
 
     def _type_3_hypotheses(self) -> dict[CodedTerm, Array]:
         """Each term's effect, averaged evenly over the factors that it lacks, is set to zero."""

@@ -56,10 +56,8 @@ class Lasso:
     def near(self, slopes: Array, products: Array, size: float, penalty: float) -> Array:
         """The slopes at one penalty, starting from some that are close."""
         if (copies := self.copies) is not None:
-            slopes, products = (
-                np.bincount(copies.groups, slopes * copies.signs),
-                products[copies.distinct],
-            )
+            slopes = np.bincount(copies.groups, slopes * copies.signs)
+            products = products[copies.distinct]
         return self._shared(self._walk(slopes, products, size, np.array([penalty])))[:, 0]
 
     def _walk(self, slopes: Array, products: Array, size: float, penalties: Array) -> Array:
@@ -75,7 +73,7 @@ class Lasso:
             all_pulls = self._pulls(products, found[:, run], at)
             bounds = self.alpha * penalties[run] + _TOLERANCE * size * self.norms[:, None]
             count, is_whole = count_right(all_pulls, bounds, at)
-            last = count - is_whole
+            last = count - 1 if is_whole else count
             slopes, pulls, done = found[:, done + last], all_pulls[:, last], done + count
             at = np.flatnonzero(slopes) if is_whole else at
         return found
@@ -163,7 +161,8 @@ class _WorkingSet:
         raise DataError("the lasso did not converge. Take out nearly collinear terms.")
 
     def _descend(self, slopes: Array, penalties: Array, sweeps: int) -> Array:
-        solvers, sklearn = map(import_extra, ["sklearn.linear_model", "sklearn"], ["lasso"] * 2)
+        solvers = import_extra("sklearn.linear_model", "lasso")
+        sklearn = import_extra("sklearn", "lasso")
         with sklearn.config_context(skip_parameter_validation=True):
             # Given the cross-products, it reads only the shape of X and the length of y.
             _, found, _ = solvers.enet_path(

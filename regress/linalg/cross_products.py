@@ -137,7 +137,8 @@ def _products_by_tile(matrix: Matrix, weights: Array | None, shift: Array) -> Ar
     step = max(_NUMBERS_IN_A_TILE // width // 512 * 512, _FEWEST_ROWS_IN_A_TILE)
     step = min(step, size) if width <= MOST_THIN_COLUMNS else size
     # Columns that lie a power of two apart would compete for the same lines of the cache.
-    tile = np.empty((width, step + 8 * (width <= MOST_THIN_COLUMNS)))
+    padding = 8 if width <= MOST_THIN_COLUMNS else 0
+    tile = np.empty((width, step + padding))
     products = np.zeros((width, width))
     for start in range(0, size, step):
         rows = slice(start, start + step)

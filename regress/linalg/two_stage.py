@@ -111,11 +111,11 @@ def _too_few(endogenous: int, instruments: int, given: int) -> DataError:
             "there are too few instruments: once the other predictors and any effects are allowed "
             "for, they predict nothing of some endogenous column, or the same of two."
         )
-    lost = (
-        f" Of the {given} given, the others are absorbed by the effects or collinear with the "
-        "predictors or with one another."
-    )
-    return DataError(
-        f"there are too few instruments: {instruments} for {endogenous} endogenous "
-        f"column{'s' * (endogenous != 1)}.{lost * (instruments < given)}"
-    )
+    columns = "column" if endogenous == 1 else "columns"
+    message = f"there are too few instruments: {instruments} for {endogenous} endogenous {columns}."
+    if instruments < given:
+        message += (
+            f" Of the {given} given, the others are absorbed by the effects or collinear with the "
+            "predictors or with one another."
+        )
+    return DataError(message)

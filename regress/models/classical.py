@@ -248,9 +248,9 @@ class ClassicalFit(FitWithEffects):
             root = self._aliasing.minimum_norm(root)
         squares = matrix.squared_norms(root)
         if estimates.noise and options.interval == "confidence":
-            squares[squares / estimates.noise**2 < matrix.squared_norms(self._solution.inverse)] = (
-                np.nan
-            )
+            classical = matrix.squared_norms(self._solution.inverse)
+            is_rounding_error = squares / estimates.noise**2 < classical
+            squares[is_rounding_error] = np.nan
         variance = scale * squares
         if options.interval == "prediction":  # A new row is taken, as in R, to have weight one.
             variance += self._dispersion

@@ -47,7 +47,7 @@ def model_matrix(
     """
     table = in_memory(open_rows(data), "model_matrix()", "Pass a part that fits in memory.")
     parsed = expand(formula_text(formula), table.names_for_dot).with_advice_given()
-    options = Options.of(None, None, contrasts, env, missing, time, unit)
+    options = Options.of(contrasts=contrasts, env=env, missing=missing, time=time, unit=unit)
     prepared = prepare([parsed], options.apply(table), options)
     layout, table = prepared.design.layout, prepared.complete_table("model_matrix()")
     columns = np.empty((layout.width, table.size))

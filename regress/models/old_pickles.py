@@ -36,9 +36,8 @@ class _StandIn:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (
-            module in ("builtins", "__builtin__") and name == "getattr"
-        ):  # A method of a stand-in is never called.
+        if module in ("builtins", "__builtin__") and name == "getattr":
+            # A stand-in has no methods, and none is ever called, so anything can take their place.
             return lambda owner, method: getattr(owner, method, _StandIn)
         if not module.startswith("regress."):
             return super().find_class(module, name)

@@ -1,4 +1,8 @@
-"""A scikit-learn estimator as a model: it is cloned, and fitted to the formula's columns."""
+"""A scikit-learn estimator as a model: it is cloned, and fitted to the formula's columns.
+
+scikit-learn is optional and slow to load. So neither it nor `pipelines`, which subclasses one of
+its classes, is imported until the user has handed over an estimator.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,4 +1,7 @@
-"""How weights reach a scikit-learn estimator, inside any pipelines and searches."""
+"""How weights reach a scikit-learn estimator, inside any pipelines and searches.
+
+This module subclasses scikit-learn's `Pipeline`, so importing it needs that optional library.
+"""
 
 import inspect
 from typing import Any
@@ -18,9 +21,10 @@ class WeightedPipeline(Pipeline):
 
 
 def fit_with_weights(model: Any, x: Any, y: Any, weights: Any) -> None:
-    for name, inner in model.get_params().items() if not _is_routed() else ():
-        if type(inner) is Pipeline:
-            model.set_params(**{name: WeightedPipeline(**inner.get_params(deep=False))})
+    if not _is_routed():
+        for name, inner in model.get_params().items():
+            if type(inner) is Pipeline:
+                model.set_params(**{name: WeightedPipeline(**inner.get_params(deep=False))})
     model.fit(x, y, **{str(weights_argument(model)): weights})
 
 

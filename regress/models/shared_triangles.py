@@ -128,12 +128,10 @@ class SharedTriangles(Batch[FitType]):
         return [Predictor(members, design, predict, design.response_and_weights)], exceptions
 
     def _predictors(self, solutions: Mapping[int, Solution]) -> list[Predictor]:
+        if not solutions:
+            return []
         design, predict = self.data.design, self._models(solutions).predict
-        return (
-            [Predictor(list(solutions), design, predict, design.response_and_weights)]
-            if solutions
-            else []
-        )
+        return [Predictor(list(solutions), design, predict, design.response_and_weights)]
 
     def _models(self, solutions: Mapping[int, Solution]) -> _Models:
         width, least_weight = self.data.design.layout.width, self.data.counts.least_weight
@@ -187,20 +185,16 @@ class SharedTriangles(Batch[FitType]):
         ]
 
     def _learned_labels(self, member: int) -> list[str]:
-        expressions, states = (
-            self.data.design.variables.expressions,
-            self.data.design.variables.states,
-        )
+        variables = self.data.design.variables
+        expressions, states = variables.expressions, variables.states
         labels = self.formulas[member].variables
         return [label for label in labels if depends_on_training_rows(expressions[label], states)]
 
     def _keeps_span(self, formula: Formula, label: str) -> bool:
         """Recentring `poly` or `scale` changes no prediction if the lower-order terms are in."""
         design = self.data.design
-        expression, coded = (
-            design.variables.expressions[label],
-            code_terms(formula, design.layout.shapes),
-        )
+        expression = design.variables.expressions[label]
+        coded = code_terms(formula, design.layout.shapes)
         if expression.function is None or not expression.function.keeps_span:
             return False
         if any(depends_on_training_rows(e, design.variables.states) for e in expression.children()):

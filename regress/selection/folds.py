@@ -85,7 +85,7 @@ def cross_validate(
     fold_column = folds if isinstance(folds, str) else None
     leaves_one_out = fold_column in ("loo", "LOO")
     _check_arguments(folds, leaves_one_out, groups, stratify, time)
-    options = Options.of(weights, subset, None, env, missing, time, unit)
+    options = Options.of(weights, subset, env=env, missing=missing, time=time, unit=unit)
     term, data = offset_term(offset, data)
     rows = snapshot_of(data)
     columns = [name for name in rows.names_for_dot if name != fold_column]

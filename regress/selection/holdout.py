@@ -96,7 +96,7 @@ def compare(
         )
     if len(checked_sizes(sizes)) > len(_PARTS):
         raise ValueError("sizes takes training, validation and perhaps test: at most three.")
-    options = Options.of(weights, subset, None, env, missing, time, unit)
+    options = Options.of(weights, subset, env=env, missing=missing, time=time, unit=unit)
     if given and not isinstance(offset, str | None):
         raise DataError("with separate frames, put the offset in a column and pass its name.")
     term, first = offset_term(offset, (given or [data])[0])

@@ -73,30 +73,21 @@ class OwnMetric(Metric):
         if units is None:  # Sorted, so that the shares do not depend on the order of the rows.
             units = np.lexsort([predicted.reshape(-1, len(y)).sum(axis=0), y]).argsort()
         shares = np.random.default_rng(0).permutation(units.max() + 1)[units] % _JACKKNIFE_SHARES
-        rest = (shares != share for share in range(shares.max() + 1))
-        scores = np.array(
-            [
-                [
-                    self._try(y[at], None if weights is None else weights[at], own[..., at])
-                    for own in predicted
-                ]
-                for at in rest
-            ]
-        )
-        return Validation(
-            self.score(losses), covariance_of_mean(scores) * (len(scores) - 1) ** 2, []
-        )
+        scores = []
+        for share in range(shares.max() + 1):
+            rest = shares != share
+            own_weights = None if weights is None else weights[rest]
+            scores.append([self._try(y[rest], own_weights, own[..., rest]) for own in predicted])
+        covariance = covariance_of_mean(np.array(scores)) * (len(scores) - 1) ** 2
+        return Validation(self.score(losses), covariance, [])
 
     def across_left_out_rows(self, losses: Losses) -> Validation:
         """Rows must be pooled, which is fair only if a row by itself can be scored well or ill."""
         y, weights, predicted = _joined(losses)
         if predicted.ndim > 2:
             raise DataError("leave-one-out of over two classes needs one of the named metrics.")
-        low, high, weight = (
-            y.min(keepdims=True),
-            y.max(keepdims=True),
-            weights if weights is None else weights[:1],
-        )
+        low, high = y.min(keepdims=True), y.max(keepdims=True)
+        weight = None if weights is None else weights[:1]
         near_low, near_high = low + (high - low) / 10, high - (high - low) / 10
         trials = np.array(
             [[self._try(one, weight, p) for p in (near_low, near_high)] for one in (low, high)]

@@ -33,9 +33,8 @@ class Scored(NamedTuple):
     undetermined: Array  # For each model, the rows that its collinear columns cannot determine.
     beyond_range: set[str]
     of_new_class: int  # The rows of a class that some model had not met.
-    failures: dict[
-        int, Exception
-    ]  # By model. Another's predictions stand in for those that failed.
+    # These are by model. Another model's predictions stand in for those that failed.
+    failures: dict[int, Exception]
 
     def merge(self, other: "Scored") -> "Scored":
         return Scored(
@@ -141,7 +140,7 @@ class _BlockPredictions:
         is_used = is_complete if self.weights is None else is_complete & (self.weights > 0)
         used = slice(None) if is_used.all() else is_used
         values = (self.values[:, -1] if self.values.shape[1:-1] == (2,) else self.values)[..., used]
-        # A model must not be excused from the rows that it cannot predict.
+        # A model that cannot predict some rows fails, since leaving them out would flatter it.
         has_gaps = np.isnan(values.min(axis=tuple(range(1, values.ndim)), initial=0))
         for member in np.flatnonzero(has_gaps).tolist():
             self.failures.setdefault(member, DataError("its prediction is undefined in some rows."))
@@ -183,9 +182,8 @@ class Scorer:
         self, scheme: Folds | Splits, by_fold: Mapping[int, list[Predictor]], block: Block
     ) -> dict[int, Scored]:
         scored = self.holdout(ALL_ROWS, None, block)
-        for fold, rows in (
-            scheme.held_out_of(block) if isinstance(scheme, Splits) else _by_part(block)
-        ):
+        held_out = scheme.held_out_of(block) if isinstance(scheme, Splits) else _by_part(block)
+        for fold, rows in held_out:
             if fold in by_fold:  # The earliest part of a series is never held out.
                 scored[fold] = self._predict(by_fold[fold], rows).score(self.metric)
         return scored

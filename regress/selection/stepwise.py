@@ -100,11 +100,8 @@ def _search(
         moves = [_Move(*models.criterion(formula, without=term), "-", term) for term in drops]
         moves += [_Move(*models.criterion(_with(formula, upper, term)), "+", term) for term in adds]
         if trace:
-            print(
-                _traced(
-                    formula, _Move(criterion, rank, "", ()), moves, formula is start._design.formula
-                )
-            )
+            current = _Move(criterion, rank, sign="", term=())
+            print(_traced(formula, current, moves, is_start=formula is start._design.formula))
         # As in R, a term that adds no column goes first, and is never brought in.
         idle = [move for move in moves if move.rank == rank and move.sign == "-"]
         better = [move for move in moves if move.rank != rank and move.criterion < criterion - 1e-7]
@@ -172,6 +169,7 @@ class _ModelsInScope(Generic[AnyFit]):
         layout = self.data.design.layout
         coded = code_terms(formula, layout.shapes)
         if without is not None:
+            # The position is counted from the end, since an intercept may come first.
             del coded[formula.terms.index(without) - len(formula.terms)]
         is_held = all(frozenset(term) in layout.by_variables for term in coded)
         return layout.columns_of(coded) if is_held else None

@@ -29,7 +29,7 @@ def learn_cut(
         moments = yield from learn_moments()
         low, high = moments.lowest, moments.highest
         margin = (high - low or abs(low) or 1) / 1000
-        spread = margin * (low == high)
+        spread = margin if low == high else 0.0
         inner = np.linspace(low - spread, high + spread, int(breaks[0]) + 1)[1:-1]
         breaks = [low - margin, *inner.tolist(), high + margin]
     breaks = sorted(breaks)

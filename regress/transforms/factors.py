@@ -29,7 +29,7 @@ def learn_factor(
     renamed = None
     if labels is not None:
         known = (yield from learn_levels(unused=False)) if levels is None else levels
-        if len(labels) == 1 != len(known):
+        if len(labels) == 1 and len(known) != 1:  # As in R, a single label gets numbered.
             labels = [f"{labels[0]}{number + 1}" for number in range(len(known))]
         if len(labels) != len(known):
             raise FormulaError(f"there are {len(labels)} labels for {len(known)} levels.")

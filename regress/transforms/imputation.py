@@ -98,7 +98,7 @@ def _count_gaps(inputs: list[Value]) -> int:
 
 def _present(at: int, inputs: list[Value]) -> Array:
     values = inputs[0].columns[at] if isinstance(inputs[0], Basis) else numbers(inputs[0])
-    return np.compress(values == values, values)
+    return np.compress(~np.isnan(values), values)
 
 
 def _fill(

@@ -24,7 +24,9 @@ def lags_of_response(variables: Variables, response: str) -> list[str]:
 def refuse_present_response(variables: Variables, response: str) -> None:
     """In `y ~ diff(y)` or `y ~ lag(y, 0:2)`, a predictor holds the very value to be predicted."""
     own = set(variables.expressions[response].columns())
-    for label in lags_of_response(variables, response) if len(own) == 1 else []:
+    if len(own) != 1:
+        return
+    for label in lags_of_response(variables, response):
         expression = variables.expressions[label]
         if not own.isdisjoint(_read_now(expression, variables.states)):
             raise expression.node.error(

@@ -160,8 +160,10 @@ def _ranks(left: Factor, right: Factor, for_equality: bool) -> tuple[Array, Arra
     elif ordered is None or ordered.order in ("alphabetical", "numeric"):
         names.sort(key=float if ordered and ordered.order == "numeric" else alphabetical)
     elif len(names) > len(ordered.levels) or ordered.order == "extended":
-        advice = " To rank filled gaps too, compare as.numeric() of it." * (names[-1] == "NA")
-        raise DataError(f"{names[-1]!r} has no place in the order of the training levels.{advice}")
+        message = f"{names[-1]!r} has no place in the order of the training levels."
+        if names[-1] == "NA":
+            message += " To rank filled gaps too, compare as.numeric() of it."
+        raise DataError(message)
     rank = {name: at for at, name in enumerate(names)}
     sides = [side.per_row([rank[n] for n in side.levels], np.nan, float) for side in (left, right)]
     return sides[0], sides[1]

@@ -117,13 +117,12 @@ def _as_vectors(name: str, column: Column, kind: str, *details: str) -> Column:
         return column
     if is_missing(column).all():
         return from_matrix(np.full((len(column), width), np.nan))
-    found = (
-        f"vectors of {column.width}."
-        if isinstance(column, Vectors)
-        else "text, which is what a CSV file makes of them. Use Parquet."
-        if isinstance(column, Factor)
-        else "single values. For one row, put its vector in a list."
-    )
+    if isinstance(column, Vectors):
+        found = f"vectors of {column.width}."
+    elif isinstance(column, Factor):
+        found = "text, which is what a CSV file makes of them. Use Parquet."
+    else:
+        found = "single values. For one row, put its vector in a list."
     raise DataError(
         f"column {name!r} held vectors of {width} numbers in the first training rows, "
         f"but here it holds {found}"

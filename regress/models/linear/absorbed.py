@@ -124,9 +124,8 @@ class AbsorbedFit(LinearFit):
 
     def _fit_rows(self, frame: ModelFrame) -> Array:
         """A row without weight may be of a level that has no value, and gets the average."""
-        fitted = self._predict(PredictOptions(new_levels="average", aliased="zero"), frame).values[
-            0
-        ]
+        options = PredictOptions(new_levels="average", aliased="zero")
+        fitted = self._predict(options, frame).values[0]
         return np.array([fitted, self._design.response(frame) - fitted])
 
     def _residuals_of(self, frame: ModelFrame) -> Array:
@@ -246,18 +245,18 @@ class AbsorbedFit(LinearFit):
     # Describing.
 
     def _summary_notes(self) -> list[str]:
-        listed = ", ".join(
-            f"{one_line(each.name)} ({len(each.levels):,} level{'s' * (len(each.levels) > 1)})"
-            for each in self._design.effects
-        )
-        notes = [f"Absorbed effects: {listed}"]
+        listed = []
+        for effect in self._design.effects:
+            size = len(effect.levels)
+            listed.append(f"{one_line(effect.name)} ({size:,} {'levels' if size > 1 else 'level'})")
+        notes = [f"Absorbed effects: {', '.join(listed)}"]
         if count := self._singletons:
             rows = "rows are singletons" if count > 1 else "row is a singleton"
             notes.append(f"  ({count:,} {rows}, which the effects fit exactly)")
         return notes + super()._summary_notes()
 
     def _summary_ending(self, vcov: str | None, cluster: Any) -> list[str]:
-        within = [f"Within R-squared:  {general(self.within_r_squared)}"] * bool(self.rank)
+        within = [f"Within R-squared:  {general(self.within_r_squared)}"] if self.rank else []
         return within + super()._summary_ending(vcov, cluster)
 
     def _model_statistics(self) -> dict[str, float]:

@@ -20,7 +20,9 @@ def first_stage_data(data: ModelData, column: int) -> ModelData:
     design, rows = data.design, data.training_rows()
     formula = design.formula
     terms = formula.written_sum([*formula.exogenous, *formula.instruments])
-    text = f"{_written(formula, design.layout, column)} ~ {terms}{' - 1' * (not formula.intercept)}"
+    text = f"{_written(formula, design.layout, column)} ~ {terms}"
+    if not formula.intercept:
+        text += " - 1"
     own = expand(" | ".join(filter(None, [text, formula.written_effects()])), [])
     variables = bind_variables([own], rows, data.options)
     if any(data.counts.filled.get(name) for name in columns_in(own.response)):
@@ -57,7 +59,8 @@ def _written(formula: Formula, layout: Layout, column: int) -> str:
         text = node.children[0].text if is_call else formula.written((label,))
         if coding is not None and coding.indicated is not None:
             level = layout.levels[label].names[coding.indicated[at]]
-            factors.append(f"(as.character({text}) == {quote(level, chr(34))})")
+            quoted = quote(level, '"')
+            factors.append(f"(as.character({text}) == {quoted})")
         elif coding is None and layout.shapes[label] == ("",):
             factors.append(text)
         else:

@@ -108,14 +108,14 @@ class Penalised(Estimator[PenalisedFit]):
                 penalty = penalties[tuning.choice(penalty) if tuning else 0]
             coefficients, error = loss.minimum(penalty)
         found = Found(
-            coefficients,
-            float(penalty),
-            error,
-            tuning,
-            loss.tuned_path,
-            loss.root,
-            loss.classes,
-            loss.is_degenerate,
+            with_constant=coefficients,
+            penalty=float(penalty),
+            error=error,
+            tuning=tuning,
+            path=loss.tuned_path,
+            root=loss.root,
+            classes=loss.classes,
+            is_degenerate=loss.is_degenerate,
         )
         return self._fit_of(data, found)
 
@@ -125,12 +125,14 @@ class Penalised(Estimator[PenalisedFit]):
         shape = (width, len(classes.names)) if classes and self.is_multiclass else (width,)
         coefficients, path = np.reshape(numbers["coefficients"], shape), numbers.get("path")
         root = numbers["triangle"] and Triangle.restore(numbers["triangle"], width + 1).root
+        if "error" in numbers:
+            error = numbers["error"]
+        else:  # Format version 1 had only least squares, whose error follows from the triangle.
+            error = float(mean_squares(root, coefficients[:, None])[0])
         found = Found(
             with_constant=coefficients,
             penalty=numbers["penalty"],
-            error=numbers["error"]
-            if "error" in numbers
-            else float(mean_squares(root, coefficients[:, None])[0]),
+            error=error,
             tuning=numbers["tuning"] and Tuning(**numbers["tuning"]),
             path=path and Path(**{name: np.array(values) for name, values in path.items()}),
             root=root,

@@ -100,8 +100,8 @@ class Reweighted(Loss):
     @cached_property
     def _null(self) -> Array:
         """The best coefficients whose slopes are zero. Beside an offset, they take some steps."""
-        nothing = Scales(*[np.arange(0)] * 3)
-        descent = replace(self._whole, scales=nothing)
+        empty = np.arange(0)
+        descent = replace(self._whole, scales=Scales(varying=empty, units=empty, deviations=empty))
         plan = descent.descend(descent.start()[:, None], np.ones(1), None, _FINAL)
         return self._rows.held.run(plan)[0][:, 0]
 

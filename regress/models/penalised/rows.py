@@ -49,10 +49,9 @@ class PenalisedRows:
 
     def __init__(self, data: ModelData, observe: Observe, is_scaled: bool) -> None:
         self.folds, self.has_intercept = data.folds, data.design.has_intercept
-        self.size, self.width = (
-            data.counts.complete,
-            data.design.layout.width + (not self.has_intercept),
-        )
+        self.size = data.counts.complete
+        # The first column is a constant even in a model without an intercept.
+        self.width = data.design.layout.width + (0 if self.has_intercept else 1)
         self._is_scaled, self.shift = is_scaled, np.zeros(self.width)
         as_given = partial(_piece, data.design, observe, self.shift.copy())
         plan = roots_by_part(self.width, self.size, data.folds.parts)

@@ -54,7 +54,8 @@ def _fill_screened(
         found[columns, done:stop] = own[:, done:]
         all_pulls = yield from descent.standardised_pulls(found[:, done:stop])
         count, is_whole = count_right(all_pulls, descent.alpha * penalties[done:stop], working)
-        pulls, done = all_pulls[:, count - is_whole], done + count
+        last = count - 1 if is_whole else count
+        pulls, done = all_pulls[:, last], done + count
         if is_whole:
             working = np.flatnonzero(found[1 + varying, max(done - 2, 0) : done].any(axis=1))
 
