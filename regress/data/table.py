@@ -29,8 +29,8 @@ from regress.data.threads import fold_in_threads, map_in_threads
 from regress.data.timeline import Timeline
 from regress.data.user_data import UserData, holds_text
 
-_BLAS_THREADS_FROM = 4096  # Rows
-_THREADS_FROM = 2**21  # Numbers. Starting a thread takes as long as working through fewer.
+_BLAS_THREADS_FROM = 4096  # With fewer rows, the setting of BLAS is left as it is.
+_THREADS_FROM = 2**21  # Starting a thread takes as long as working through this many numbers.
 _SAMPLE_RUN = 32
 _MOST_COLUMNS_IN_LONG_BLOCKS = 80
 

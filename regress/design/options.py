@@ -188,6 +188,7 @@ class Options:
 
 
 def _is_mark(values: object) -> bool:
+    """Whether this is the empty placeholder that `without_values` leaves."""
     return isinstance(values, tuple | list) and not values
 
 

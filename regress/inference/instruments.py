@@ -63,7 +63,7 @@ def _sargan(stages: TwoStages) -> Diagnostic:
     spare, rss = len(stages.instruments) - len(stages.endogenous), stages.solution.rss
     if not (spare and rss):
         return Diagnostic("Sargan", spare, math.nan, math.nan, math.nan)
-    effects = stages.on_instruments(stages.residual_recipe).solution.effects
+    effects = stages.on_instruments(stages.residual_combination).solution.effects
     triangle = stages.triangle
     share = float(effects @ effects) / rss
     # Absorbed levels use up rows. Counting those too, as R does, would reject far too often.

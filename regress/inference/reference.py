@@ -54,7 +54,7 @@ class Numbers(NamedTuple):
     total: Array
     lowest: float
     highest: float
-    has_more_than_two: bool  # Values.
+    has_more_than_two: bool  # Whether the column takes more than two distinct values.
     example: Array  # It has no rows, and is kept for its type.
 
     def merge(self, other: "Numbers") -> "Numbers":

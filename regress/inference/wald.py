@@ -59,13 +59,13 @@ def determined_part(estimates: Estimates, combinations: Array) -> Array:
     """Those combinations of these combinations that collinear columns leave determined."""
     if estimates.relations is None or estimates.determines(combinations).all():
         return combinations
-    breaches = combinations @ estimates.relations
-    breaches = breaches[:, breaches.any(axis=0)]
-    lengths = np.linalg.norm(breaches, axis=1, keepdims=True)
+    violations = combinations @ estimates.relations
+    violations = violations[:, violations.any(axis=0)]
+    lengths = np.linalg.norm(violations, axis=1, keepdims=True)
     lengths[lengths == 0] = 1
-    breaches /= lengths
-    breaches /= np.linalg.norm(breaches, axis=0)
-    return np.asarray(scipy.linalg.null_space(breaches.T, _ROUNDING).T @ (combinations / lengths))
+    violations /= lengths
+    violations /= np.linalg.norm(violations, axis=0)
+    return np.asarray(scipy.linalg.null_space(violations.T, _ROUNDING).T @ (combinations / lengths))
 
 
 def wald_of_zero(estimates: Estimates, combinations: Array) -> Wald:

@@ -3,6 +3,8 @@
 The descent finds which slopes are not zero, and their signs. With those known the slopes solve a
 linear system, which gives the digits that the descent would take long to reach. A result counts
 only once every column, screened out or not, meets the conditions for the minimum.
+
+The *score* of a column is minus the derivative of the loss by its slope.
 """
 
 import warnings
@@ -19,7 +21,7 @@ from regress.errors import DataError, import_extra
 from regress.linalg.triangle import column_norms
 
 _TOLERANCE = 1e-11
-_MAX_ROUNDS = 20  # Of descent, after which the slopes come in one at a time.
+_MAX_ROUNDS = 20  # After this many rounds of descent, the slopes come in one at a time.
 _FEW_COLUMNS = 100  # So few are not worth screening.
 RUN = 10  # The penalties that share one screening.
 # Sweeps of the descent for each penalty of a run, and between two attempts to finish one.
@@ -64,17 +66,17 @@ class Lasso:
         """Solve runs of penalties among the likeliest columns, and keep what holds for all."""
         if self.gram is not None and len(products) <= _FEW_COLUMNS:
             return _WorkingSet(self.gram, products, size, self.alpha).solve(slopes, penalties)
-        pulls = self._pulls(products, slopes[:, None], np.flatnonzero(slopes))[:, 0]
+        scores = self._scores(products, slopes[:, None], np.flatnonzero(slopes))[:, 0]
         found, done, at = np.zeros((len(slopes), len(penalties))), 0, np.flatnonzero(slopes)
         while done < len(penalties):
-            run, at = slice(done, done + RUN), likeliest(at, pulls)
+            run, at = slice(done, done + RUN), widened_working_set(at, scores)
             problem = _WorkingSet(self._gram_of(at), products[at], size, self.alpha)
             found[at, run] = problem.solve(slopes[at], penalties[run])
-            all_pulls = self._pulls(products, found[:, run], at)
+            all_scores = self._scores(products, found[:, run], at)
             bounds = self.alpha * penalties[run] + _TOLERANCE * size * self.norms[:, None]
-            count, is_whole = count_right(all_pulls, bounds, at)
+            count, is_whole = count_optimal(all_scores, bounds, at)
             last = count - 1 if is_whole else count
-            slopes, pulls, done = found[:, done + last], all_pulls[:, last], done + count
+            slopes, scores, done = found[:, done + last], all_scores[:, last], done + count
             at = np.flatnonzero(slopes) if is_whole else at
         return found
 
@@ -84,7 +86,7 @@ class Lasso:
         chosen = self.x.take(at, axis=1)
         return np.asarray(np.dot(chosen.T, chosen))
 
-    def _pulls(self, products: Array, slopes: Array, used: Array) -> Array:
+    def _scores(self, products: Array, slopes: Array, used: Array) -> Array:
         """How fast the loss falls along each column, at slopes that are zero but for the `used`."""
         if self.gram is not None:
             return np.asarray(products[:, None] - np.dot(self.gram[used].T, slopes[used]))
@@ -98,20 +100,20 @@ class Lasso:
         return np.asarray(slopes[groups] * (signs / np.bincount(groups)[groups])[:, None])
 
 
-def likeliest(chosen: Array, pulls: Array) -> Array:
-    """The chosen columns, and those among the others on which the loss pulls hardest."""
-    strengths = abs(pulls)
+def widened_working_set(chosen: Array, scores: Array) -> Array:
+    """The chosen columns, and those among the others whose scores are largest."""
+    strengths = abs(scores)
     strengths[chosen] = np.inf
-    count = min(len(chosen) + max(len(chosen) * 2 // 3, 70), len(pulls))
+    count = min(len(chosen) + max(len(chosen) * 2 // 3, 70), len(scores))
     return np.sort(np.argpartition(strengths, -count)[-count:])
 
 
-def count_right(pulls: Array, bounds: Array, working: Array) -> tuple[int, bool]:
+def count_optimal(scores: Array, bounds: Array, working: Array) -> tuple[int, bool]:
     """How many solutions, from the first, were right to leave the other columns out; and if all."""
-    is_wrong = abs(pulls) > bounds
+    is_wrong = abs(scores) > bounds
     is_wrong[working] = False
     wrong = np.flatnonzero(is_wrong.any(axis=0))
-    return (int(wrong[0]), False) if len(wrong) else (pulls.shape[1], True)
+    return (int(wrong[0]), False) if len(wrong) else (scores.shape[1], True)
 
 
 class _WorkingSet:
@@ -127,7 +129,7 @@ class _WorkingSet:
         found = self._descend(slopes, penalties, _SWEEPS)
         if self.alpha == 1:
             self._solve_stretches(found, penalties)
-        for at in np.flatnonzero(self._breaches(found, penalties)[1].any(axis=0)):
+        for at in np.flatnonzero(self._violations(found, penalties)[1].any(axis=0)):
             found[:, at] = self._finished(found[:, at].copy(), penalties[at])
         return found
 
@@ -148,14 +150,14 @@ class _WorkingSet:
         penalties = np.array([penalty])
         for attempt in range(_MAX_ROUNDS + 10 * len(slopes)):
             self._solve_with_signs(slopes, penalty)
-            pulls, excess = self._breaches(slopes[:, None], penalties)
+            scores, excess = self._violations(slopes[:, None], penalties)
             if not excess.any():
                 return slopes
-            # The descent's own test can overlook a slight breach, so the worst is mended here.
+            # The descent's own test can overlook a slight violation, so the worst is mended here.
             worst = int(excess.argmax())
             if not slopes[worst]:
                 curvature = self.gram[worst, worst] + (1 - self.alpha) * penalty
-                slopes[worst] = np.sign(pulls[worst, 0]) * excess[worst, 0] / curvature
+                slopes[worst] = np.sign(scores[worst, 0]) * excess[worst, 0] / curvature
             if attempt < _MAX_ROUNDS:
                 slopes = self._descend(slopes, penalties, sweeps=_MORE_SWEEPS)[:, 0]
         raise DataError("the lasso did not converge. Take out nearly collinear terms.")
@@ -185,11 +187,11 @@ class _WorkingSet:
         while len(active := slopes.nonzero()[0]):
             system, own = self.gram[active].take(active, axis=1), slopes[active]
             signs = np.sign(own)
-            pulls = self.products[active] - system @ own - ridge * own
+            scores = self.products[active] - system @ own - ridge * own
             # The slight excess carries the factorisation past collinear columns.
             system.flat[:: len(active) + 1] = system.diagonal() * (1 + 1e-13) + ridge
             _, step, failed = scipy.linalg.lapack.dposv(
-                system.T, pulls - self.alpha * penalty * signs, overwrite_a=True
+                system.T, scores - self.alpha * penalty * signs, overwrite_a=True
             )
             if failed:
                 return
@@ -200,16 +202,16 @@ class _WorkingSet:
             slopes[active] += room.min() * step
             slopes[active[crossing[room.argmin()]]] = 0
 
-    def _breaches(self, slopes: Array, penalties: Array) -> tuple[Array, Array]:
-        """The pull on each slope, and how far it is from the condition for the minimum.
+    def _violations(self, slopes: Array, penalties: Array) -> tuple[Array, Array]:
+        """The score of each slope, and how far it is from the condition for the minimum.
 
         That is for the penalty to balance it or, if the slope is zero, to outweigh it.
         """
-        pulls = self.products[:, None] - self.gram @ slopes - (1 - self.alpha) * penalties * slopes
+        scores = self.products[:, None] - self.gram @ slopes - (1 - self.alpha) * penalties * slopes
         strength = self.alpha * penalties
-        excess = abs(pulls - strength * np.sign(slopes)) - strength * (slopes == 0)
+        excess = abs(scores - strength * np.sign(slopes)) - strength * (slopes == 0)
         rounding = _TOLERANCE * self.size + 1e-14 * (self.norms @ abs(slopes))
-        return pulls, np.where(excess <= self.norms[:, None] * rounding, 0, excess)
+        return scores, np.where(excess <= self.norms[:, None] * rounding, 0, excess)
 
 
 class _Copies(NamedTuple):

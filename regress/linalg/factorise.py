@@ -137,10 +137,10 @@ class _PartialCholesky(NamedTuple):
     def residuals(self, matrix: Matrix, weights: Array | None) -> _Residuals:
         size = rows_with_weight(matrix.size, weights)
         matrix = matrix.with_dense(matrix.packed(), self.sums.shift, weights)
-        recipe = np.zeros((matrix.width, len(self.unsafe)))
-        recipe[self.safe] = -self.combinations
-        recipe[self.unsafe, np.arange(len(self.unsafe))] = 1
-        residuals = np.ascontiguousarray(matrix.times(recipe))
+        combination = np.zeros((matrix.width, len(self.unsafe)))
+        combination[self.safe] = -self.combinations
+        combination[self.unsafe, np.arange(len(self.unsafe))] = 1
+        residuals = np.ascontiguousarray(matrix.times(combination))
         with np.errstate(over="ignore", invalid="ignore"):  # Only the unsafe products can overflow.
             products = matrix.transposed_times(residuals)[self.safe]
         return _Residuals(Triangle(householder(residuals), size), products)

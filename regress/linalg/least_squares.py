@@ -118,7 +118,7 @@ def _drop_aliased(root: Array, suspects: Array, floors: Array, most: int) -> tup
     start = 0
     for stop in [*suspects.tolist(), width + 1]:
         if start < stop:
-            panel, spare = _absorb(root[start:stop], spare, start)
+            panel, spare = _rotate_in(root[start:stop], spare, start)
             rows += list(panel)
             kept += range(start, stop)
         start = stop
@@ -133,7 +133,7 @@ def _drop_aliased(root: Array, suspects: Array, floors: Array, most: int) -> tup
     return np.array(kept[:-1], dtype=np.intp), np.array(rows)[:, kept]
 
 
-def _absorb(panel: Array, spare: Array, start: int) -> tuple[Array, Array]:
+def _rotate_in(panel: Array, spare: Array, start: int) -> tuple[Array, Array]:
     """Rotate the spare rows into a panel of rows whose pivots begin at column `start`."""
     if not len(spare):
         return panel, spare

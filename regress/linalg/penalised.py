@@ -35,8 +35,8 @@ class Quadratic:
             found.append(np.dot(basis if rows is None else np.dot(rows, basis), amounts))
         return np.hstack(found)
 
-    def step(self, slopes: Array, pulls: Array, penalties: Array) -> Array:
-        """The minimum, if the loss falls at the rates `pulls` from each column of `slopes`.
+    def step(self, slopes: Array, scores: Array, penalties: Array) -> Array:
+        """The minimum, if the loss falls at the rates `scores` from each column of `slopes`.
 
         The response is taken to be a linear predictor, in which a change of 1 is a long way.
         """
@@ -44,18 +44,18 @@ class Quadratic:
             return slopes
         if self.alpha and penalties.all():
             fitted = self.x @ slopes
-            products, sizes = pulls + self.x.T @ fitted, 1 + 2 * column_norms(fitted)
+            products, sizes = scores + self.x.T @ fitted, 1 + 2 * column_norms(fitted)
             found = list(map(self._lasso.near, slopes.T, products.T, sizes, penalties))
             return np.transpose(found)
         left, squares, right = self._decomposed(penalties.min())
-        pulls = pulls - penalties * slopes
+        scores = scores - penalties * slopes
         if right is None:
-            shrunk = left.T @ (self.x @ pulls) / (squares[:, None] + penalties)
-            return np.asarray(slopes + (pulls - self.x.T @ (left @ shrunk)) / penalties)
-        along = right @ pulls
+            shrunk = left.T @ (self.x @ scores) / (squares[:, None] + penalties)
+            return np.asarray(slopes + (scores - self.x.T @ (left @ shrunk)) / penalties)
+        along = right @ scores
         change = right.T @ (along / (squares[:, None] + penalties))
         if len(right) < len(slopes) and penalties.all():  # There the penalty acts alone.
-            change += (pulls - right.T @ along) / penalties
+            change += (scores - right.T @ along) / penalties
         return np.asarray(slopes + change)
 
     @cached_property

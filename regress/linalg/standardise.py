@@ -70,10 +70,10 @@ class Standardised(NamedTuple):
         coefficients[0] = self.means[-1] - self.means[:-1] @ coefficients[1:]
         return coefficients + 0.0  # Adding zero turns -0.0 into 0.0.
 
-    def penalties(self, alpha: float, size: int, pulls: Array, curvature: float = 1) -> Array:
+    def penalties(self, alpha: float, size: int, scores: Array, curvature: float = 1) -> Array:
         """A grid from a penalty that shrinks the slopes to about zero to one that barely acts.
 
-        `pulls` is how fast each slope lowers the loss when all are zero, and `curvature` is that
+        `scores` is how fast each slope lowers the loss when all are zero, and `curvature` is that
         of the loss of an average row.
         """
         count = len(self.scales.varying)
@@ -82,7 +82,7 @@ class Standardised(NamedTuple):
         if not alpha:
             return np.geomspace(top, min(1e-4, 0.1 / size) * np.min(variances), PATH_LENGTH)
         share = 1e-4 if size > count else 1e-2
-        largest = float(abs(pulls).max(initial=0)) or 1.0
+        largest = float(abs(scores).max(initial=0)) or 1.0
         high, low = largest / max(alpha, 1e-3), share * largest / max(alpha, 1e-3)
         if alpha < 1:  # The squares' part of the penalty is not in the units of the response.
             low = min(low, share * float(np.min(variances)) / (1 - alpha))

@@ -14,7 +14,7 @@ from regress.linalg.triangle import Triangle, back_substitute, column_norms, hou
 class Regression(NamedTuple):
     """A regression among combinations of the columns [X Z y], and some of its own to test."""
 
-    recipe: Array  # A column for each predictor, and a last one for the response.
+    combination: Array  # A column for each predictor, and a last one for the response.
     solution: Solution
     first_tested: int
 
@@ -23,8 +23,8 @@ class Regression(NamedTuple):
         return np.asarray(self.solution.kept[self.solution.kept >= self.first_tested])
 
     @property
-    def residual_recipe(self) -> Array:
-        return np.asarray(self.recipe @ np.append(-self.solution.coefficients, 1))
+    def residual_combination(self) -> Array:
+        return np.asarray(self.combination @ np.append(-self.solution.coefficients, 1))
 
 
 class TwoStages(NamedTuple):
@@ -65,10 +65,10 @@ class TwoStages(NamedTuple):
         )
 
     @property
-    def residual_recipe(self) -> Array:
-        recipe = np.zeros(len(self.first_stage))
-        recipe[: self.first_stage.shape[1]], recipe[-1] = -self.solution.coefficients, 1
-        return recipe
+    def residual_combination(self) -> Array:
+        combination = np.zeros(len(self.first_stage))
+        combination[: self.first_stage.shape[1]], combination[-1] = -self.solution.coefficients, 1
+        return combination
 
     def on_instruments(self, response: Array) -> Regression:
         """The regression of a combination of the columns on all that is exogenous."""
@@ -78,8 +78,10 @@ class TwoStages(NamedTuple):
     def with_controls(self) -> Regression:
         """Least squares with the first stages' predictions added, which Wu and Hausman test."""
         predictors = self.columns(self.ordinary.kept.tolist())
-        recipe = np.hstack([predictors, self.first_stage[:, self.endogenous], self.columns([-1])])
-        return self._regression(recipe, self.ordinary.rank)
+        combination = np.hstack(
+            [predictors, self.first_stage[:, self.endogenous], self.columns([-1])]
+        )
+        return self._regression(combination, self.ordinary.rank)
 
     def weakest_combination(self) -> float:
         """The least first-stage F of any combination of the endogenous columns, given the others.
@@ -97,12 +99,12 @@ class TwoStages(NamedTuple):
     def columns(self, positions: list[int]) -> Array:
         return np.asarray(np.eye(len(self.first_stage))[:, positions])
 
-    def _regression(self, recipe: Array, first_tested: int) -> Regression:
+    def _regression(self, combination: Array, first_tested: int) -> Regression:
         root, size, absorbed_rank = self.triangle[:3]
-        combined = householder((root @ recipe).T.copy())
-        norms = np.broadcast_to(self.triangle.absorbed_norms, len(recipe)) @ abs(recipe)
+        combined = householder((root @ combination).T.copy())
+        norms = np.broadcast_to(self.triangle.absorbed_norms, len(combination)) @ abs(combination)
         solution = solve(Triangle(combined, size, absorbed_rank, norms), self.tol)
-        return Regression(recipe, solution, first_tested)
+        return Regression(combination, solution, first_tested)
 
 
 def _too_few(endogenous: int, instruments: int, given: int) -> DataError:

@@ -18,7 +18,7 @@ from regress.linalg.triangle import column_norms
 MOST_DENSE_LEVELS = 2_000
 _ALWAYS_FACTORISED = 300
 _FIRST_STEPS, _MOST_STEPS = 40, 20_000
-_MOST_ENTRIES = 2e8  # Of the reduced system, and of its factor.
+_MOST_ENTRIES = 2e8  # Neither the reduced system nor its factor may have more.
 
 
 class LevelSystem:

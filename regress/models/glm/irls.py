@@ -63,7 +63,7 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class Irls:
-    """The plans of this class run on model frames."""
+    """The steps of IRLS for one design. Give the plans that it returns to `ModelData.run`."""
 
     likelihood: Likelihood
     design: Design
@@ -130,8 +130,8 @@ class Irls:
         if found is not None:
             return found
         for strength in _BARRIERS:
-            fenced = NEWTON._replace(barrier=strength * mean)
-            current = yield from self.evaluate(current.origin, current.iteration, fenced)
+            with_barrier = NEWTON._replace(barrier=strength * mean)
+            current = yield from self.evaluate(current.origin, current.iteration, with_barrier)
             closeness = max(tolerance, 1e-12) if strength == _BARRIERS[-1] else strength / 100
             current = (yield from self._descend(current, free, closeness, scale)) or current
         return current

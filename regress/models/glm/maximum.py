@@ -58,7 +58,7 @@ class _Check(NamedTuple):
 
 @dataclass(frozen=True)
 class Maximiser:
-    """The plans of this class run on model frames."""
+    """It maximises the likelihood from R's starting point. `ModelData.run` runs its plans."""
 
     irls: Irls
     first: Iterate

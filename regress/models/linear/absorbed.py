@@ -74,10 +74,10 @@ class AbsorbedFit(LinearFit):
         vars(self)["_absorption"] = absorption
         self._explained_by_effects, self._singletons = absorption.explained, absorption.singletons
         width, aliasing = len(self._coefficients), self._aliasing
-        recipes = np.zeros((1 + width - self.rank, len(absorption.projection.values[0])))
-        recipes[0, :width], recipes[0, -1] = -self._coefficients, 1
-        recipes[1:, :width] = aliasing.relations.T if aliasing else 0
-        values = [recipes @ each[:, :-1] for each in absorption.projection.values]
+        combinations = np.zeros((1 + width - self.rank, len(absorption.projection.values[0])))
+        combinations[0, :width], combinations[0, -1] = -self._coefficients, 1
+        combinations[1:, :width] = aliasing.relations.T if aliasing else 0
+        values = [combinations @ each[:, :-1] for each in absorption.projection.values]
         self._levels = LevelValues(values, absorption.weights, absorption.links, absorption.hidden)
         return self
 
@@ -109,8 +109,8 @@ class AbsorbedFit(LinearFit):
             if aliasing is not None:
                 undetermined |= aliasing.undetermined(matrix, effects[1:])
             if aliasing is not None and options.aliased == "minimum_norm":
-                breaches = matrix.times(aliasing.relations) - effects[1:]
-                values -= aliasing.to_minimum @ self._coefficients @ breaches
+                violations = matrix.times(aliasing.relations) - effects[1:]
+                values -= aliasing.to_minimum @ self._coefficients @ violations
         if options.type == "original":
             values = in_original_units(design, values)
         return Predictions(values, unseen, undetermined)
@@ -189,8 +189,8 @@ class AbsorbedFit(LinearFit):
         averages = np.sum([own[:, :-1] @ each for own, each in of_columns], axis=0)
         relations = np.zeros((width, 0)) if estimates.relations is None else estimates.relations
         relations = np.vstack([relations, -averages[:width] @ relations])
-        recipe = np.eye(width + 1)
-        recipe[-1, :-1] = -averages[:width]
+        combination = np.eye(width + 1)
+        combination[-1, :-1] = -averages[:width]
         root = scipy.linalg.block_diag(self._solution.inverse, 0)
         choice = self._data.options.covariance
         sandwich = self._sandwich(self._kind_of(choice)) if choice.is_robust else None
@@ -204,7 +204,7 @@ class AbsorbedFit(LinearFit):
         plain = self._classical_estimates()._replace(
             names=[*estimates.names, "(Intercept)"],
             coef=np.append(estimates.coef, constant),
-            cov_root=recipe @ root,
+            cov_root=combination @ root,
             relations=relations if relations.size else None,
         )
         if sandwich is None:

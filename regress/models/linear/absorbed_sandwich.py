@@ -22,7 +22,7 @@ from regress.models.linear.absorbing import Absorption, coded_rows
 from regress.transforms.variables import ModelFrame
 
 # The key of each level's cluster, and which levels have been seen. None once a level has two.
-_Homes = tuple[Array, Array] | None
+_ClusterOfLevel = tuple[Array, Array] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,17 +69,19 @@ class AbsorbedSandwich(Sandwich):
 
         keys_of = clusters.keys
 
-        def homes(frame: ModelFrame) -> list[_Homes]:
+        def clusters_of_levels(frame: ModelFrame) -> list[_ClusterOfLevel]:
             is_whole = frame.weights is None and not self.absorption.singletons
             used = slice(None) if is_whole else self._is_counted(frame)
             return [
-                _homes(effect.codes(frame)[used], keys[used], len(effect.levels))
+                _cluster_of_level(effect.codes(frame)[used], keys[used], len(effect.levels))
                 for keys in keys_of(frame)[:2]
                 for effect in unknown
             ]
 
         if unknown:
-            found = clusters.data.run(ask(homes, lambda a, b: list(map(_merged, a, b))))
+            found = clusters.data.run(
+                ask(clusters_of_levels, lambda a, b: list(map(_merged, a, b)))
+            )
             is_nested = np.reshape([each is not None for each in found], (-1, len(unknown)))
             for effect, answer in zip(unknown, is_nested.T):
                 nested[design.effects.index(effect)] = bool(answer.any())
@@ -93,18 +95,18 @@ class AbsorbedSandwich(Sandwich):
         return is_counted
 
 
-def _homes(codes: Array, keys: Array, size: int) -> _Homes:
-    homes, is_seen = np.zeros(size, keys.dtype), np.zeros(size, bool)
+def _cluster_of_level(codes: Array, keys: Array, size: int) -> _ClusterOfLevel:
+    by_level, is_seen = np.zeros(size, keys.dtype), np.zeros(size, bool)
     # The first rows are tried alone, since they are usually enough to show that it is not nested.
     for rows in (slice(4096), slice(None)):
-        homes[codes[rows]] = keys[rows]
-        if (homes[codes[rows]] != keys[rows]).any():
+        by_level[codes[rows]] = keys[rows]
+        if (by_level[codes[rows]] != keys[rows]).any():
             return None
     is_seen[codes] = True
-    return homes, is_seen
+    return by_level, is_seen
 
 
-def _merged(left: _Homes, right: _Homes) -> _Homes:
+def _merged(left: _ClusterOfLevel, right: _ClusterOfLevel) -> _ClusterOfLevel:
     if left is None or right is None or ((left[0] != right[0]) & left[1] & right[1]).any():
         return None
     return np.where(left[1], left[0], right[0]), left[1] | right[1]

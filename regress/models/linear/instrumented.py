@@ -99,19 +99,19 @@ class InstrumentedFit(LinearFit):
 
     @property
     def _explained_by_terms(self) -> float:
-        """This may be negative."""
+        """This may be negative, since two-stage least squares does not minimise its residuals."""
         response = self._plain_triangle.root[int(self._design.has_intercept) :, -1:]
         return float(column_norms(response)[0]) ** 2 - self.deviance
 
     # The covariance.
 
     def _working(self, frame: ModelFrame) -> WorkingRows:
-        return self._working_of(self._stages.residual_recipe, frame)
+        return self._working_of(self._stages.residual_combination, frame)
 
-    def _working_of(self, recipe: Any, frame: ModelFrame) -> WorkingRows:
+    def _working_of(self, combination: Any, frame: ModelFrame) -> WorkingRows:
         """The matrix is [X Z y], and the residuals are a combination of its columns."""
         matrix = self._all_columns(frame).compacted()
-        return self._working_rows(frame, matrix, matrix.times(recipe))
+        return self._working_rows(frame, matrix, matrix.times(combination))
 
     def _sandwich(self, kind: str) -> Sandwich:
         # The scores are those of the second stage's columns, times the actual residuals.
@@ -123,8 +123,8 @@ class InstrumentedFit(LinearFit):
         sandwich = replace(
             self._sandwich(str(choice.kind)),
             bread=solution.inverse,
-            basis=regression.recipe[:, :-1] @ solution.inverse,
-            working=partial(self._for_passes()._working_of, regression.residual_recipe),
+            basis=regression.combination[:, :-1] @ solution.inverse,
+            working=partial(self._for_passes()._working_of, regression.residual_combination),
             df=solution.df_residual,
             typical_variance=solution.rss / self.nobs,
         )

@@ -34,15 +34,15 @@ class LevelValues:
 
     def undetermined(self, codes: list[Array]) -> Array:
         """Which of these combinations of levels no chain of training rows links."""
-        return np.asarray(abs(for_each_row(self._idle_values, codes)) > 1e-6)
+        return np.asarray(abs(for_each_row(self._null_vector, codes)) > 1e-6)
 
     def determines_mean(self, shares: ByLevel) -> bool:
         """Whether the fit determines the sum of the levels' values with these multipliers."""
-        idle = sum(float(own[:-1] @ each) for own, each in zip(self._idle_values, shares))
-        return abs(idle) <= 1e-6
+        along_null = sum(float(own[:-1] @ each) for own, each in zip(self._null_vector, shares))
+        return abs(along_null) <= 1e-6
 
     @cached_property
-    def _idle_values(self) -> ByLevel:
+    def _null_vector(self) -> ByLevel:
         """Random values that add up to zero in every training row, and so in any that follows
         from those."""
         values = list(self.hidden or map(np.zeros_like, self.weights))

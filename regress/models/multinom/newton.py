@@ -20,6 +20,8 @@ _ROWS_PER_COEFFICIENT = 150
 
 
 class Piece(NamedTuple):
+    """A block of rows in the form that the solver reads."""
+
     basis: Array  # A row for each orthonormal column.
     codes: Array
     weights: Array  # Those of all the pieces add up to 1.
@@ -36,15 +38,15 @@ class Iterate(NamedTuple):
 
 def evaluate(coefficients: Array, iteration: int = 0, stride: int = 1) -> Plan[Iterate]:
     """With a `stride`, the curvature is estimated from only every so many rows."""
-    loss, pulls, products = yield from ask(partial(_sums, coefficients, stride), add_each)
-    curvature, pull = curvature_of(products, coefficients.shape[1]), pulls[1:].ravel()
+    loss, scores, products = yield from ask(partial(_sums, coefficients, stride), add_each)
+    curvature, score = curvature_of(products, coefficients.shape[1]), scores[1:].ravel()
     # The slight ridge carries the factorisation past directions in which the rows are separated.
     ridge = 1e-15 * curvature.trace() + 1e-300
-    factor, failed = scipy.linalg.lapack.dpotrf(curvature + ridge * np.eye(len(pull)))
-    change = scipy.linalg.lapack.dpotrs(factor, pull)[0]
+    factor, failed = scipy.linalg.lapack.dpotrf(curvature + ridge * np.eye(len(score)))
+    change = scipy.linalg.lapack.dpotrs(factor, score)[0]
     step = np.zeros_like(coefficients)
-    step[:, 1:] = np.reshape(pull if failed else change, pulls[1:].shape).T
-    return Iterate(coefficients, loss, curvature, step, float(np.sum(step.T * pulls)), iteration)
+    step[:, 1:] = np.reshape(score if failed else change, scores[1:].shape).T
+    return Iterate(coefficients, loss, curvature, step, float(np.sum(step.T * scores)), iteration)
 
 
 def approach(start: Array, size: int) -> Plan[Iterate]:

@@ -42,7 +42,10 @@ class _Curvature(NamedTuple):
 
 @dataclass(frozen=True)
 class Descent:
-    """The fit to the rows outside one fold, or to all. Its plans run on pieces."""
+    """The fit to the rows outside one fold, or to all the rows.
+
+    Its methods that return a plan are run by `PenalisedRows.held`, whose blocks are `Piece`s.
+    """
 
     family: CanonicalFamily
     alpha: float
@@ -78,14 +81,14 @@ class Descent:
         found = start.copy()
         if self.is_degenerate:
             return found, curvature
-        values, pulls = yield from self._penalised(found, penalties)
+        values, scores = yield from self._penalised(found, penalties)
         lengths, last = np.ones(len(penalties)), np.zeros(len(penalties))
         waiting = np.arange(len(penalties))
         for _ in range(_MAX_STEPS):
             is_fresh = (waiting == waiting[0]) & (curvature is None)
             curvature = curvature or (yield from self.curvature(found[:, waiting[0]]))
             targets, sizes = self._step(
-                curvature, found[:, waiting], pulls[:, waiting], penalties[waiting]
+                curvature, found[:, waiting], scores[:, waiting], penalties[waiting]
             )
             # Each step is shorter than the last by about the same share, which tells what is left.
             shares = np.where(is_fresh, sizes, sizes / np.maximum(last[waiting], 1e-300))
@@ -95,11 +98,11 @@ class Descent:
                 return found, curvature
             waiting, targets, sizes = waiting[~is_done], targets[:, ~is_done], sizes[~is_done]
             trials = targets + (1 - lengths[waiting]) * (found[:, waiting] - targets)
-            reached, their_pulls = yield from self._penalised(trials, penalties[waiting])
+            reached, trial_scores = yield from self._penalised(trials, penalties[waiting])
             rounding = 1e-13 * (abs(values[waiting]) + self.mean + 1)
             is_better = reached <= values[waiting] + rounding
             better = waiting[is_better]
-            found[:, better], pulls[:, better] = trials[:, is_better], their_pulls[:, is_better]
+            found[:, better], scores[:, better] = trials[:, is_better], trial_scores[:, is_better]
             values[better] = reached[is_better]
             lengths[waiting] = np.minimum(lengths[waiting] * np.where(is_better, 2, 0.5), 1)
             if not is_better[0] or sizes[0] > 0.2 * (last[waiting[0]] or np.inf):
@@ -108,13 +111,13 @@ class Descent:
         raise DataError("the fit did not converge. Try a larger penalty.")
 
     def evaluate(self, coefficients: Array) -> Plan[tuple[Array, Array]]:
-        """For each column of coefficients, the mean loss and how fast each lowers it."""
+        """For each column of coefficients, the mean loss and its scores, or negative gradient."""
         sums = yield from ask(partial(self._sums, coefficients), np.add, 4 * coefficients.shape[1])
         return sums[0] / self.weight, sums[1:] / self.weight
 
-    def standardised_pulls(self, coefficients: Array) -> Plan[Array]:
-        pulls = (yield from self.evaluate(coefficients))[1]
-        return np.asarray(pulls[1 + self.scales.varying] / self.scales.units[:, None])
+    def standardised_scores(self, coefficients: Array) -> Plan[Array]:
+        scores = (yield from self.evaluate(coefficients))[1]
+        return np.asarray(scores[1 + self.scales.varying] / self.scales.units[:, None])
 
     def on_columns(self, scales: Scales) -> "Descent":
         """The same fit, for pieces that hold the constant and columns with these scales."""
@@ -129,23 +132,23 @@ class Descent:
         )
 
     def _penalised(self, coefficients: Array, penalties: Array) -> Plan[tuple[Array, Array]]:
-        losses, pulls = yield from self.evaluate(coefficients)
+        losses, scores = yield from self.evaluate(coefficients)
         slopes = self._standardised(coefficients)
         sizes = self.alpha * abs(slopes) + (1 - self.alpha) / 2 * slopes**2
-        return losses + penalties * sizes.sum(axis=0), pulls
+        return losses + penalties * sizes.sum(axis=0), scores
 
     def _standardised(self, coefficients: Array) -> Array:
         return np.asarray(coefficients[1 + self.scales.varying] * self.scales.units[:, None])
 
     def _step(
-        self, curvature: _Curvature, current: Array, pulls: Array, penalties: Array
+        self, curvature: _Curvature, current: Array, scores: Array, penalties: Array
     ) -> tuple[Array, Array]:
         """The minima of the quadratics, and how far the linear predictor is from each."""
         (varying, units, _), means = self.scales, curvature.problem.means[self.scales.varying]
-        pulls, penalties = pulls / curvature.mean_weight, penalties / curvature.mean_weight
+        scores, penalties = scores / curvature.mean_weight, penalties / curvature.mean_weight
         # The intercept has no penalty, so the slopes are solved for with their columns centred.
-        lift = pulls[0] * self.dimensions.has_intercept
-        centred = (pulls[1 + varying] - means[:, None] * lift) / units[:, None]
+        lift = scores[0] * self.dimensions.has_intercept
+        centred = (scores[1 + varying] - means[:, None] * lift) / units[:, None]
         before = self._standardised(current)
         after = curvature.quadratic.step(before, centred, penalties)
         targets, change = np.zeros_like(current), after - before

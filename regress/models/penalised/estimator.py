@@ -19,7 +19,7 @@ from regress.models.estimator import Estimator
 from regress.models.glm.likelihood import Likelihood, two_classes
 from regress.models.multiclass import class_codes, learn_classes
 from regress.models.penalised.families import CANONICAL_FAMILIES
-from regress.models.penalised.fit import Found, PenalisedFit, PenalisedMulticlassFit
+from regress.models.penalised.fit import PenalisedFit, PenalisedMulticlassFit, PenalisedSolution
 from regress.models.penalised.loss import Loss, Path
 from regress.models.penalised.reweighted import Reweighted
 from regress.models.penalised.rows import PenalisedRows
@@ -107,7 +107,7 @@ class Penalised(Estimator[PenalisedFit]):
                 tuning = None if loss.is_degenerate else Tuning.of(loss.held_out(penalties))
                 penalty = penalties[tuning.choice(penalty) if tuning else 0]
             coefficients, error = loss.minimum(penalty)
-        found = Found(
+        found = PenalisedSolution(
             with_constant=coefficients,
             penalty=float(penalty),
             error=error,
@@ -129,7 +129,7 @@ class Penalised(Estimator[PenalisedFit]):
             error = numbers["error"]
         else:  # Format version 1 had only least squares, whose error follows from the triangle.
             error = float(mean_squares(root, coefficients[:, None])[0])
-        found = Found(
+        found = PenalisedSolution(
             with_constant=coefficients,
             penalty=numbers["penalty"],
             error=error,
@@ -140,7 +140,7 @@ class Penalised(Estimator[PenalisedFit]):
         )
         return self._fit_of(data, found)
 
-    def _fit_of(self, data: ModelData, found: Found) -> PenalisedFit:
+    def _fit_of(self, data: ModelData, found: PenalisedSolution) -> PenalisedFit:
         fit_type: type[PenalisedFit] = (
             PenalisedMulticlassFit if self.is_multiclass else PenalisedFit
         )

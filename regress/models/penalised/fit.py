@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _METRICS = {"gaussian": "RMSE", "poisson": "mean deviance"}
 
 
-class Found(NamedTuple):
+class PenalisedSolution(NamedTuple):
     with_constant: Array  # The coefficients, with a first for the constant even if that is zero.
     penalty: float
     error: float  # On the training rows, as the tuning measures it.
@@ -52,7 +52,7 @@ class PenalisedFit(Classifier):
         self,
         data: ModelData,
         estimator: Estimator[Self],
-        found: Found,
+        found: PenalisedSolution,
         trace: Callable[[ModelData, Array | None], Path],
     ) -> None:
         """`trace` finds the path from the data and any root, when that is first asked for."""

@@ -39,9 +39,9 @@ class Reweighted(Loss):
 
     def grid(self) -> Array:
         rows, whole = self._rows, self._whole
-        pulls = rows.held.run(whole.standardised_pulls(self._null[:, None]))
+        scores = rows.held.run(whole.standardised_scores(self._null[:, None]))
         curvature = float(self._family.variance(np.array(whole.mean)))
-        return rows.standardised.penalties(self._alpha, rows.size, pulls, curvature)
+        return rows.standardised.penalties(self._alpha, rows.size, scores, curvature)
 
     def path(self, penalties: Array) -> Path:
         plan = (

@@ -21,6 +21,8 @@ Observe = Callable[[ModelFrame], tuple[Array, Array | None]]
 
 
 class Piece(NamedTuple):
+    """A block of rows in the form that the solvers read."""
+
     matrix: Matrix  # A constant and then the columns, less their shift.
     y: Array
     weights: Array

@@ -6,7 +6,7 @@ import numpy as np
 
 from regress.arrays import Array
 from regress.data.passes import Plan, ask, run_plan, through
-from regress.linalg.coordinate_descent import RUN, count_right, likeliest
+from regress.linalg.coordinate_descent import RUN, count_optimal, widened_working_set
 from regress.linalg.standardise import Scales
 from regress.models.penalised.descent import Descent
 from regress.models.penalised.rows import Piece
@@ -41,9 +41,9 @@ def _fill_screened(
 ) -> Plan[None]:
     """Solve a run of penalties among the likeliest columns, and keep those that hold for all."""
     (varying, units, deviations), done, working = descent.scales, 0, np.arange(0)
-    pulls = (yield from descent.standardised_pulls(found[:, :1]))[:, 0]
+    scores = (yield from descent.standardised_scores(found[:, :1]))[:, 0]
     while done < len(penalties):
-        stop, working = min(done + RUN, len(penalties)), likeliest(working, pulls)
+        stop, working = min(done + RUN, len(penalties)), widened_working_set(working, scores)
         columns = np.append(0, 1 + varying[working])
         among = descent.on_columns(
             Scales(np.arange(len(working)), units[working], deviations[working])
@@ -52,10 +52,10 @@ def _fill_screened(
         plan = _fill(among, own, penalties[:stop], done, tolerance)
         yield from through(partial(Piece.with_columns, columns=columns), plan)
         found[columns, done:stop] = own[:, done:]
-        all_pulls = yield from descent.standardised_pulls(found[:, done:stop])
-        count, is_whole = count_right(all_pulls, descent.alpha * penalties[done:stop], working)
+        all_scores = yield from descent.standardised_scores(found[:, done:stop])
+        count, is_whole = count_optimal(all_scores, descent.alpha * penalties[done:stop], working)
         last = count - 1 if is_whole else count
-        pulls, done = all_pulls[:, last], done + count
+        scores, done = all_scores[:, last], done + count
         if is_whole:
             working = np.flatnonzero(found[1 + varying, max(done - 2, 0) : done].any(axis=1))
 
