@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -302,33 +301,26 @@ def test_cell(name, cell, request):
 # Two features at once.
 
 
-def known_fault(reason, raises=AssertionError):
-    return pytest.mark.xfail(strict=True, reason=reason, raises=raises)
-
-
-@known_fault("step learns statistics before it drops incomplete rows, and update does so after")
 def test_another_covariance_keeps_the_estimates_of_a_stepwise_fit():
     fit = regress.step(lm("y ~ cut(z, 3) + I(x > median(x)) + holed:noise", table()))
     close(fit.update(vcov="HC1").fitted, fit.fitted)
 
 
-@known_fault("update reads the caller's list again")
 def test_update_keeps_the_constants_that_the_fit_was_given():
     knots = [3, 5]
     fit = lm("y ~ ns(x, knots = inner_knots)", table(), env={"inner_knots": knots})
     knots[0] = 1
-    close(fit.update(vcov="HC1").coef, fit.coef)
+    close(fit.update(". ~ .").coef, fit.coef)
 
 
-@known_fault("the rows that the pickle left out are taken for gaps")
-def test_a_longer_lag_on_a_pickled_subset_is_right_or_refused():
-    fit = lm("y ~ x + lag(z)", table(), subset="t > 5", **PANEL)
-    want, copy = fit.update(". ~ . + lag(z, 3)"), pickle.loads(pickle.dumps(fit))
-    with suppress(regress.DataError):
-        agree(copy.update(". ~ . + lag(z, 3)"), want)
-
-
-@known_fault("the filler between the pickled rows counts as repeated times", regress.DataError)
-def test_a_pickled_subset_can_be_refitted_with_newey_west_errors():
-    fit = lm("y ~ x + z", table(), subset="t > 5", vcov="NW", **PANEL)
-    agree(pickle.loads(pickle.dumps(fit)).update(". ~ . - z"), fit.update(". ~ . - z"))
+def test_a_pickled_subset_refuses_what_needs_the_rows_that_it_left_out():
+    lagged = lm("y ~ x + lag(z)", table(), subset="t > 5", **PANEL)
+    copy = pickle.loads(pickle.dumps(lagged))
+    agree(copy.update(". ~ . - x"), lagged.update(". ~ . - x"))
+    with pytest.raises(regress.DataError, match=r"left out the rows .* for lag\(z, 3\)"):
+        copy.update(". ~ . + lag(z, 3)")
+    serial = lm("y ~ x + z", table(), subset="t > 5", vcov="NW", **PANEL)
+    copy = pickle.loads(pickle.dumps(serial))
+    with pytest.raises(regress.DataError, match=r"left out the rows .* in time"):
+        copy.update(". ~ . - z")
+    agree(copy.update(". ~ . - z", table()), serial.update(". ~ . - z"))

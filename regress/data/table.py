@@ -47,6 +47,8 @@ class Table(Rows):
         self.added: dict[str, Column] = {}
         self.kept: Array | None = None
         self.timeline: Timeline | None = None  # Of all the rows, whichever are in use.
+        # If a pickle left rows out: the labels of the only lags that find all their rows here.
+        self.lags_held: frozenset[str] | None = None
         self.note: object = None  # Something that a higher layer keeps with the rows.
 
     @property
@@ -103,6 +105,9 @@ class Table(Rows):
 
     def with_timeline(self, timeline: Timeline) -> Self:
         return self._with(timeline=timeline)
+
+    def holding_only(self, lags: Iterable[str]) -> Self:
+        return self._with(lags_held=frozenset(lags))
 
     def with_column(self, name: str, compute: Callable[[Block], Array]) -> Self:
         return self.with_values(name, self.collect(compute))

@@ -66,7 +66,7 @@ class Options:
             weights=_copied(weights),
             subset=_copied(subset),
             contrasts=dict(contrasts or {}),
-            env=dict(env or {}),
+            env={name: _copied_constant(value) for name, value in (env or {}).items()},
             missing=missing,
             timing=timing,
             covariance=covariance,
@@ -197,6 +197,12 @@ def _copied(values: Any) -> Any:
     if library_of(values) in ("polars", "pyarrow") and not hasattr(values, "columns"):
         return np.array(values)
     return values.copy() if hasattr(values, "copy") else values
+
+
+def _copied_constant(value: Any) -> Any:
+    # `env` may be a whole namespace, so its tables and modules are left alone.
+    is_vector = isinstance(value, np.ndarray | pd.Series) and value.ndim <= 1
+    return value.copy() if is_vector or isinstance(value, list) else value
 
 
 def _label_named(name: str, labels: Container[str]) -> str:

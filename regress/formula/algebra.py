@@ -14,8 +14,8 @@ _NOT_FORMULA_OPERATORS = {"!", "&", "&&", "<", "<=", ">", ">=", "==", "!=", "%%"
 
 
 class Algebra:
-    def __init__(self, dot_columns: Iterable[str]) -> None:
-        self.unread_dot = dot_columns
+    def __init__(self, dot_columns: Iterable[str], has_own_i: bool = False) -> None:
+        self.unread_dot, self.has_own_i = dot_columns, has_own_i
         self.dot: list[str] = []
         self.variables: dict[str, Node] = {}
         self.numbers: dict[str, int] = {}
@@ -39,7 +39,7 @@ class Algebra:
             self.spend(len(self.dot), node)
             named = [node._replace(value=name, text=quote_name(name)) for name in self.dot]
             return self.within_limit(dict.fromkeys(map(self.variable, named)), node)
-        if node.kind == "call" and node.value == "i":
+        if node.kind == "call" and node.value == "i" and not self.has_own_i:
             factor, *multiplier = map(self.variable, indicators.variables_of(node))
             self.multipliers.update(*multiplier)
             return {factor.union(*multiplier): None}

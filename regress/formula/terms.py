@@ -128,10 +128,13 @@ def with_offset(source: str, offset: str) -> str:
     return source[:end] + offset + source[end:]
 
 
-def expand(source: str, columns: Sequence[str]) -> Formula:
-    """The terms of a formula, in R's order; `.` stands for the columns that no other part uses."""
-    if len(source) > _LONGEST_REMEMBERED or _DOT.search(source):
-        return _expand(source, columns)
+def expand(source: str, columns: Sequence[str], has_own_i: bool = False) -> Formula:
+    """The terms of a formula, in R's order; `.` stands for the columns that no other part uses.
+
+    In a saved fit, `i` may be a function of the user's own, which is then an ordinary call.
+    """
+    if has_own_i or len(source) > _LONGEST_REMEMBERED or _DOT.search(source):
+        return _expand(source, columns, has_own_i)
     return _expand_without_dot(source)
 
 
@@ -141,9 +144,9 @@ def _expand_without_dot(source: str) -> Formula:
     return _expand(source, [])
 
 
-def _expand(source: str, columns: Sequence[str]) -> Formula:
+def _expand(source: str, columns: Sequence[str], has_own_i: bool = False) -> Formula:
     parts = parse_formula(source)
-    response, algebra = parts.response, Algebra(_unused_elsewhere(parts, columns))
+    response, algebra = parts.response, Algebra(_unused_elsewhere(parts, columns), has_own_i)
     if response:
         algebra.variable(response)
     expanded, intercept = algebra.expand(parts.predictors), algebra.intercept

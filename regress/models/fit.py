@@ -38,15 +38,18 @@ from regress.spellings import ATTRIBUTES
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
 _TEXT = pd.Index([""]).dtype  # Naming it spares pandas from working it out for each fit.
-_NAMES_OF_SOME_FITS = {"se", "confint", "vcov", "influence", "display", "sigma", "r_squared"}
-_NAMES_OF_SOME_FITS |= {"adj_r_squared", "loglik", "aic", "bic", "rank", "df_residual"}
-_NAMES_OF_SOME_FITS |= {"deviance", "null_deviance", "penalty", "path", "rmse", "theta"}
-_NAMES_OF_SOME_FITS |= {"confusion", "plot_roc", "pearson_residuals", "p_values", "test"}
-_NAMES_OF_SOME_FITS |= {"slopes", "means", "pairs", "plot_event_study"}
-_NEEDS_A_BAR = dict.fromkeys(
-    ["fixed_effects", "within_r_squared"], "absorbed effects, y ~ x | firm"
-)
-_NEEDS_A_BAR |= dict.fromkeys(["first_stage", "iv_tests"], "instruments, y ~ x | d ~ z")
+_NAMES_OF_SOME_FITS = {
+    *("se", "confint", "vcov", "p_values", "test", "slopes", "means", "pairs", "plot_event_study"),
+    *("influence", "display", "sigma", "r_squared", "adj_r_squared", "rmse", "rank", "df_residual"),
+    *("loglik", "aic", "bic", "deviance", "null_deviance", "pearson_residuals", "theta"),
+    *("penalty", "path", "confusion", "plot_roc"),
+}
+_NEEDS_A_BAR = {
+    "fixed_effects": "absorbed effects, y ~ x | firm",
+    "within_r_squared": "absorbed effects, y ~ x | firm",
+    "first_stage": "instruments, y ~ x | d ~ z",
+    "iv_tests": "instruments, y ~ x | d ~ z",
+}
 _FUNCTIONS_OF_FITS = {"anova", "drop1", "vif", "step"}
 
 
@@ -177,7 +180,10 @@ class Fit(PredictingFit):
         elif data is not None:
             options.covariance.without_values().refuse_marks()
         if data is None:
-            rows = self._data.with_rows_checked("update() without data").training_rows()
+            own = self._data.with_rows_checked("update() without data")
+            if has_covariance and formula == "~ .":
+                return self._with_covariance(replace(own, options=options))
+            rows = own.training_rows()
         else:
             options.refuse_values("update(data=...)")
             rows = options.apply(snapshot_of(data))
@@ -237,9 +243,10 @@ class Fit(PredictingFit):
         columns |= self._coefficient_statistics()
         if conf_int:
             columns["conf.low"], columns["conf.high"] = self.confint(conf_level).to_numpy().T  # type: ignore[attr-defined]
-        for name in {"estimate", "conf.low", "conf.high"} & set(columns) if exponentiate else ():
+        if exponentiate:
             with np.errstate(over="ignore"):
-                columns[name] = np.exp(columns[name])
+                for name in {"estimate", "conf.low", "conf.high"} & set(columns):
+                    columns[name] = np.exp(columns[name])
         return pd.DataFrame(columns)
 
     def glance(self) -> pd.DataFrame:
@@ -326,6 +333,18 @@ class Fit(PredictingFit):
     def _refuse_if_meaningless(self) -> None:
         """Raise an error if the coefficients mean nothing, though the predictions can be scored."""
 
+    def _with_covariance(self, data: ModelData) -> Self:
+        """The same estimates, under the covariance that the options of `data` ask for."""
+        fit = self._with_data(data)
+        fit._forget_covariance()
+        with data.training_rows().using_cores():
+            fit._settle_covariance()
+        fit._warn()
+        return fit
+
+    def _forget_covariance(self) -> None:
+        """Drop all that was found under the fit's own covariance."""
+
     def _settle_covariance(self) -> None:
         """Find a robust covariance now, so that a fault in its clusters is raised by the fit."""
 
@@ -365,8 +384,8 @@ class Fit(PredictingFit):
         return {"coefficients": self._coefficients}
 
     def _as_if_loaded(self) -> Self:
-        """The same, with all that its summary needs from them."""
-        self._numbers()
+        """The fit without its training rows, as `load` would give it."""
+        self._numbers()  # This finds what the summary needs while the rows are still here.
         return self._with_data(
             replace(self._data, rows=None, options=self._data.options.without_values())
         )

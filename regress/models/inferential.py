@@ -194,6 +194,9 @@ class InferentialFit(Fit, ABC):
         """A copy without the rows, whose methods a pass can take to the workers."""
         return self._with_data(replace(self._data, rows=None))
 
+    def _forget_covariance(self) -> None:
+        self._own_covariance = None
+
     def _settle_covariance(self) -> None:
         choice = self._data.options.covariance
         if choice.is_robust and self._own_covariance is None:

@@ -112,7 +112,7 @@ def record_of(data: ModelData, estimator: Estimator[FitType], numbers: Record) -
 
 
 def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) -> Any:
-    formula = expand(record["formula"], record["dot"])
+    formula = expand(record["formula"], record["dot"], has_own_i="i" in record["functions"])
     formula = formula._replace(history=record["history"] and History(**record["history"]))
     # Only what the fit used may take part, so that a new name in `env` cannot change its meaning.
     used = {name: env[name] for name in record["functions"]} | record["constants"]
@@ -141,10 +141,15 @@ def restore(record: Record, env: Mapping[str, Any], rows: Record | None = None) 
     data = ModelData(design, options, RowCounts(**record["counts"]), None)
     data = replace(data, options=replace(options, env=_env_used(data)))
     if rows is not None:
-        table = variables.select(Table.restore(rows), variables.columns())
+        table = Table.restore(rows)
+        if timing and variables.looks_back:
+            table = timing.attach(table)
+        if len(rows["frame"]) < rows["full_size"]:
+            table = table.holding_only(variables.lags)
+        held = variables.select(table, variables.columns())
         if effects:
-            table = in_long_blocks(table, effects, design.with_instruments.width)
-        data = replace(data, rows=table, options=replace(data.options, **rows["values"]))
+            held = in_long_blocks(held, effects, design.with_instruments.width)
+        data = replace(data, rows=held, options=replace(data.options, **rows["values"]))
     return ESTIMATORS[record["model"]](**record["settings"]).restore(data, record["numbers"])
 
 

@@ -59,6 +59,8 @@ class Timing(NamedTuple):
         known = table.timeline and timing_of(table.timeline)
         if known and self in (known, known._replace(period=None)):
             return table
+        if table.lags_held is not None:
+            raise rows_left_out("to place them in time")
         columns = table.select(self.columns).columns
         codes, distinct = _codes_of_times(self.time, columns[self.time])
         period = self.period or _smallest_period(self.time, distinct)
@@ -85,6 +87,13 @@ class Timing(NamedTuple):
             f"{self.time} is repeated{within}, in rows "
             f"{first_few(labels)}, so a lag is ambiguous.{advice}"
         )
+
+
+def rows_left_out(purpose: str) -> DataError:
+    return DataError(
+        f"this fit's pickle left out the rows beyond its subset, which are needed {purpose}. "
+        "Pass the whole table again: fit.update(..., data=data)."
+    )
 
 
 def timing_of(timeline: Timeline) -> Timing:

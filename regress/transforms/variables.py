@@ -28,7 +28,7 @@ from regress.transforms.expressions import (
 )
 from regress.transforms.imputation import filled_in, gaps_in, with_gaps_filled
 from regress.transforms.schema import Schema, conform, learn_schema
-from regress.transforms.timing import Timing, timing_of
+from regress.transforms.timing import Timing, rows_left_out, timing_of
 from regress.transforms.values import Value
 
 
@@ -129,9 +129,17 @@ class Variables:
     def looks_back(self) -> bool:
         return self.timing is not None and any(e.looks_back for e in self.expressions.values())
 
+    @property
+    def lags(self) -> list[str]:
+        """The labels of the variables that read earlier rows."""
+        return [label for label, each in self.expressions.items() if each.looks_back]
+
     def select(self, rows: Rows, names: Iterable[str]) -> Rows:
         """The rows with these columns and, if there are lags, with a timeline."""
-        rows = self.timing.attach(rows) if self.timing and self.looks_back else rows
+        if self.timing and self.looks_back:
+            rows = self.timing.attach(rows)
+            if rows.lags_held is not None and (new := set(self.lags) - rows.lags_held):
+                raise rows_left_out(f"for {min(new)}")
         return rows.select(names)
 
     def columns(self, with_statistics: bool = True) -> list[str]:

@@ -12,6 +12,7 @@ import pytest
 from conftest import same, same_fit
 
 from regress import DataError, compare, cross_validate, glm, lm, load, read_old_pickle, ridge, step
+from regress.models import files
 from regress.models.estimator import ESTIMATORS
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -170,3 +171,15 @@ def test_a_file_of_an_unknown_model_is_not_called_damaged(d, tmp_path, monkeypat
     monkeypatch.delitem(ESTIMATORS, "ridge")
     with pytest.raises(DataError, match="model named 'ridge', which is not known"):
         load(tmp_path / "fit.json")
+
+
+def test_a_saved_fit_whose_own_function_is_named_i_opens(tmp_path):
+    d = pd.DataFrame({"x": [1.0, 2, 3, 4, 5], "z": [2.0, 1, 4, 3, 7], "y": [1.0, 3, 2, 6, 9]})
+    fit, path = lm("y ~ times(x, z)", d, env={"times": np.multiply}), tmp_path / "fit.json"
+    fit.save(path)
+    renamed = json.loads(path.read_text().replace("times", "i"))
+    del renamed["checksum"]
+    files.write(path, renamed)
+    loaded = load(path, env={"i": np.multiply})
+    assert list(loaded.coef.index) == ["(Intercept)", "i(x, z)"]
+    assert loaded.predict(d).equals(fit.predict(d))

@@ -11,7 +11,7 @@ import pandas as pd
 from regress.caching import cached_property
 from regress.design.covariance_choice import CovarianceChoice
 from regress.design.model_data import ModelData
-from regress.errors import DataError, NotApplicableError, first_few, warn
+from regress.errors import DataError, NotApplicableError, warn
 from regress.inference.covariance import Covariance, Sandwich
 from regress.inference.influence import Influence, WorkingRows
 from regress.inference.instruments import (
@@ -158,12 +158,18 @@ class InstrumentedFit(LinearFit):
             values = np.fmin(values, [test.statistic for test in classical]).tolist()
         weak = {name: value for name, value in zip(names, values) if value < _WEAK_BELOW}
         if weak:
-            finding = f"the first-stage F of {first_few(weak)} is {min(weak.values()):.3g}"
+            each = [f"of {name!r} is {value:.3g}" for name, value in weak.items()]
+            finding = f"the first-stage F {', and that '.join(each[:5])}"
         elif len(names) > 1 and (joint := self._stages.weakest_combination()) < _WEAK_BELOW:
             finding = f"they barely tell the endogenous columns apart, with an F of {joint:.3g}"
         else:
             return None
         return f"the instruments are weak: {finding}. Below {_WEAK_BELOW}, the tests can mislead."
+
+    def _forget_covariance(self) -> None:
+        super()._forget_covariance()
+        vars(self).pop("_first_stage_tests", None)
+        vars(self).pop("_diagnostics", None)
 
     def _settle_covariance(self) -> None:
         super()._settle_covariance()
@@ -187,7 +193,8 @@ class InstrumentedFit(LinearFit):
 
     def _table_rows(self) -> dict[str, float | str]:
         weakest = min([test.statistic for test in self._first_stage_tests], default=math.nan)
-        return super()._table_rows() | {"First-stage F": weakest}
+        label = "First-stage F" if len(self._first_stage_tests) == 1 else "First-stage F (least)"
+        return super()._table_rows() | {label: weakest}
 
     def _numbers(self) -> dict[str, Any]:
         is_known = self._data.rows is not None or "_diagnostics" in vars(self)
