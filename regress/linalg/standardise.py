@@ -10,6 +10,7 @@ import scipy
 from regress.arrays import Array
 from regress.linalg.triangle import column_norms
 
+_NEGLIGIBLE = 1e-12  # As a share of the median variance.
 PATH_LENGTH = 100
 _CONSTANT = 1e-10  # A column counts as constant if it varies by less than this share of its size.
 
@@ -79,11 +80,15 @@ class Standardised(NamedTuple):
         count = len(self.scales.varying)
         variances = curvature * (self.scales.deviations / self.scales.units if count else 1) ** 2
         top = 1e3 * max(count, 1) * float(np.mean(variances))
+        # A column that is only rounding error, as some of an embedding's are, must not stretch the
+        # grid down to penalties that act on nothing else.
+        variances = np.atleast_1d(variances)
+        least = float(variances[variances >= _NEGLIGIBLE * np.median(variances)].min())
         if not alpha:
-            return np.geomspace(top, min(1e-4, 0.1 / size) * np.min(variances), PATH_LENGTH)
+            return np.geomspace(top, min(1e-4, 0.1 / size) * least, PATH_LENGTH)
         share = 1e-4 if size > count else 1e-2
         largest = float(abs(scores).max(initial=0)) or 1.0
         high, low = largest / max(alpha, 1e-3), share * largest / max(alpha, 1e-3)
         if alpha < 1:  # The squares' part of the penalty is not in the units of the response.
-            low = min(low, share * float(np.min(variances)) / (1 - alpha))
+            low = min(low, share * least / (1 - alpha))
         return np.geomspace(high, low, PATH_LENGTH)

@@ -235,3 +235,14 @@ def test_a_slope_that_has_barely_begun_is_found(family):
         assert (
             lasso("y ~ x0 + x1", data, top * share, family=family, weights=w).coef != 0
         ).sum() == count
+
+
+def test_a_column_of_rounding_error_does_not_stretch_the_path():
+    rng = np.random.default_rng(0)
+    d = pd.DataFrame(rng.normal(size=(80, 5)), columns=list("abcde"))
+    d["y"] = d.a + rng.normal(size=80) > 0
+    options = {"family": "binomial", "standardize": False}
+    want = ridge("y ~ .", d, **options)
+    got = ridge("y ~ .", d.assign(dust=rng.normal(size=80) * 1e-33), **options)
+    assert got.penalty == pytest.approx(want.penalty, rel=0.3)
+    assert got.coef["a"] == pytest.approx(want.coef["a"], rel=0.05)
