@@ -38,16 +38,31 @@ def check_complete_rows(complete: int, total: int, variables: list[Variables], r
     """Refuse data without a complete row, and warn if most rows are incomplete."""
     if not total:
         raise DataError("there are no rows to fit: the data is empty, or none passes the subset.")
-    if 2 * complete >= total:
+    periods = [
+        label
+        for each in variables
+        for label, expression in each.expressions.items()
+        if expression.node.kind == "call" and expression.node.value == "i"
+    ]
+    is_mostly_complete = 2 * complete >= total
+    if complete == total or (is_mostly_complete and not periods):
         return
     missing = rows.run(ask(partial(_count_missing, variables), Counter.__add__))
     causes = ", ".join(f"{label} is missing in {n:,}" for label, n in missing.most_common(5) if n)
+    advice = _advice_on_gaps(variables, missing.most_common(1)[0][0] if missing else "")
     if not complete:
-        raise DataError(
-            f"there are no complete rows: of {total:,}, {causes}. "
-            + _advice_on_gaps(variables, missing.most_common(1)[0][0] if missing else "")
+        raise DataError(f"there are no complete rows: of {total:,}, {causes}. {advice}")
+    if gapped := [label for label in periods if missing[label]]:
+        warn(
+            f"{gapped[0]} is missing in {missing[gapped[0]]:,} rows, which were dropped. If they "
+            "are the units that were never treated, give them a period of their own, and add it "
+            "to ref, as in ref = c(-1, -1000)."
         )
-    warn(f"{total - complete:,} of the {total:,} rows were dropped for missing values: {causes}.")
+    elif not is_mostly_complete:
+        warn(
+            f"{total - complete:,} of the {total:,} rows were dropped for missing values: "
+            f"{causes}. {advice}"
+        )
 
 
 def _advice_on_gaps(variables: list[Variables], worst: str) -> str:
@@ -113,14 +128,15 @@ def _check_text(label: str, names: list[str], rows: int) -> None:
         raise DataError(
             f"{label} is text, but looks like numbers or dates: {first_few(numeric, 4)}{odd}. "
             "Either convert it (with pd.to_numeric or pd.to_datetime, or the decimal=, thousands= "
-            f"and na_values= options of pd.read_csv), or write "
-            f"factor({label}) to make it a factor."
+            f"and na_values= options of pd.read_csv), leave it out, as in 'y ~ . - {label}', "
+            f"or write factor({label}) to make it a factor."
         )
     if len(names) >= _FEWEST_IDENTIFIERS and 2 * len(names) > rows:
         raise DataError(
             f"{label} looks like an identifier: it has {len(names):,} values in {rows:,} rows, "
-            f"such as {first_few(names, 3)}. Either leave it out, as in 'y ~ . - {label}', or "
-            f"convert it, or write factor({label}) to make it a factor."
+            f"such as {first_few([name[:40] for name in names[:4]], 3)}. Leave it out, as in "
+            f"'y ~ . - {label}', pool its rare values with lump({label}, 10), or write "
+            f"factor({label}) to make it a factor."
         )
 
 

@@ -80,7 +80,12 @@ class Classifier(Fit):
 
     @checks_keywords
     def plot_roc(
-        self, data: Any = None, *, weights: Any = None, ax: "Axes | None" = None
+        self,
+        data: Any = None,
+        *,
+        weights: Any = None,
+        ax: "Axes | None" = None,
+        label: str | None = None,
     ) -> "Figure":
         """Draw the share of positives found against the share of false alarms, at every threshold.
 
@@ -89,7 +94,9 @@ class Classifier(Fit):
         data, weights
             As for `confusion`.
         ax : matplotlib Axes, optional
-            Where to draw.
+            Where to draw. Curves that it already holds stay in the legend.
+        label : str, optional
+            The model's name in the legend.
 
         Returns
         -------
@@ -117,6 +124,9 @@ class Classifier(Fit):
         if not curves:
             raise DataError("a ROC curve needs complete rows of at least two classes.")
         drawn = {name: (roc.false_alarms, roc.hits, roc.area) for name, roc in curves.items()}
+        if label is not None:
+            is_one = len(scores) == 1
+            drawn = {label if is_one else f"{label}: {name}": each for name, each in drawn.items()}
         return draw_roc(self._design.formula.response_label, drawn, ax)
 
     def _results(self, options: PredictOptions) -> Results:

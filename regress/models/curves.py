@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _GRID_POINTS = 200
+_MOST_DATES = 20_000
 _MOST_CURVES = 8
 
 
@@ -63,7 +64,7 @@ def plot_fit(
         if not len(rows):
             continue
         own = positions[rows]
-        grid = np.unique(own) if ticks else np.linspace(own.min(), own.max(), _GRID_POINTS)
+        grid = np.unique(own) if ticks else _grid(own, is_date)
         given = {key: value[np.zeros(len(grid), np.intp)] for key, value in typical.items()}
         if by:
             given[by] = columns[by][np.full(len(grid), rows[0])]
@@ -77,6 +78,13 @@ def plot_fit(
     held = [*typical, *(name for name in design.absorbed_columns if name not in (by, *typical))]
     clock = (zone or "UTC") if is_date else None
     return draw_fit(curves, x, design.formula.response_label, by, ticks, clock, held, ax)
+
+
+def _grid(positions: Array, is_date: bool) -> Array:
+    """An even grid would turn a weekly pattern into a slow wave, so many dates are kept."""
+    if is_date and _GRID_POINTS < len(dates := np.unique(positions)) <= _MOST_DATES:
+        return dates
+    return np.linspace(positions.min(), positions.max(), _GRID_POINTS)
 
 
 def _check_drawable(design: Design, x: str, by: str | None) -> None:

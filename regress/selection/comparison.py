@@ -124,6 +124,7 @@ def conclude(
     notes: list[str],
     dropped: int,
     held_out: Scored,
+    is_shuffled: bool,
 ) -> Comparison:
     """Choose the best model by `method`, and write the footer, starting with these notes."""
     names = [candidate.name for candidate in training.candidates]
@@ -149,6 +150,12 @@ def conclude(
     is_close = np.isfinite(gaps) & (abs(gaps) <= errors + rounding)
     if close := [names[at] for at in np.flatnonzero(is_close) if at != best]:
         footer.append(f"Within one paired standard error of the best: {first_few(close, 20)}.")
+    timings = (candidate.options.timing for candidate in training.candidates)
+    if is_shuffled and (timing := next(filter(None, timings), None)):
+        footer.append(
+            "Later rows helped to predict earlier ones. "
+            f"To score a forecast, pass time={timing.time!r} here too."
+        )
     footer += _events(training, dropped, held_out)
     return Comparison(
         table=table,

@@ -139,6 +139,7 @@ def cross_validate(
         scores,
         validation,
         method=method,
+        is_shuffled=time is None and not scheme.is_forward,
         notes=notes + validation.notes,
         dropped=common.dropped(all_rows.complete),
         held_out=held_out,

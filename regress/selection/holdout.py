@@ -148,6 +148,7 @@ def compare(
         scores,
         chosen_metric.across_rows(scored[VALIDATION].losses),
         method="validation",
+        is_shuffled=time is None and not given and shuffle,
         notes=_notes_on_rows([scored[part].losses.size for part in parts], spans),
         dropped=common.dropped(sum(each.complete for each in scored.values())),
         held_out=reduce(Scored.merge, [scored[part] for part in parts if part]),

@@ -36,6 +36,8 @@ def _default_name(candidates: list[Candidate]) -> str:
 
 def _named_metric(name: str, higher_is_better: bool | None) -> Metric:
     metrics = METRICS | {"auc": auc_metric()}
+    if name == "accuracy":
+        raise ValueError('for accuracy, pass metric="zero_one": the share of wrong classes.')
     check_choice("metric, if it is not a function,", name, metrics)
     if higher_is_better not in (None, metrics[name].higher_is_better):
         raise ValueError(f"higher_is_better={higher_is_better} contradicts the metric {name!r}.")

@@ -90,6 +90,8 @@ class Scope:
         name = r_name(node.value)
         function = version_1.function_named(name) if self.is_version_1 else _BUILT_IN.get(name)
         if function is None:
+            if name == "sunab":
+                raise node.error("sunab() is not here. Give each cohort an i() term of its own.")
             hint = did_you_mean(node.value, [*_BUILT_IN, *self.env]) or " Pass your own with env=."
             raise node.error(f"no function named {node.value!r}.{hint}")
         return function

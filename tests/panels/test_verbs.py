@@ -256,3 +256,12 @@ def test_curves_are_at_the_average_effect_or_at_their_own(p):
     for name, curve in zip(p.g.drop_duplicates().sort_values(), curves):
         rows = {"x": curve[:, 0], "g": name, "firm": -1}
         same(curve[:, 1], fit.predict(rows, new_levels="average"))
+
+
+def test_an_event_study_warns_of_units_without_a_period():
+    d = pd.DataFrame({"unit": np.repeat(np.arange(9), 4), "t": np.tile(np.arange(4), 9)})
+    d["since"] = d.t - d.unit.map(dict(enumerate([1, 1, 1, 2, 2, 2, 2])))
+    d["y"] = np.random.default_rng(0).normal(size=36)
+    with pytest.warns(RegressWarning, match="missing in 8 rows, which were dropped"):
+        lm("y ~ i(since, ref = -1) | unit", d)
+    assert lm("y ~ i(since, ref = c(-1, -1000)) | unit + t", d.fillna(-1000)).nobs == 36

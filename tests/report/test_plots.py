@@ -1,10 +1,11 @@
 """What the figures show."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import same, simulated
 
-from regress import DataError, cross_validate, glm, lm, ridge
+from regress import DataError, cross_validate, datasets, glm, lm, ridge
 
 pyplot = pytest.importorskip("matplotlib.pyplot")
 
@@ -60,3 +61,18 @@ def test_users_text_is_not_mathematics(d):
     for figure in figures:
         figure.canvas.draw()
     assert figures[1].axes[0].get_xlabel() == r"\$a_\$"
+
+
+def test_a_weekly_pattern_is_drawn_on_every_day():
+    d = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1400)})
+    d["y"] = (d.day.dt.day_of_week > 4) + np.random.default_rng(0).normal(size=1400)
+    fit = lm("y ~ weekdays(day)", d)
+    curve = max(fit.plot_fit("day").axes[0].lines, key=lambda line: line.get_linestyle() == "-")
+    np.testing.assert_allclose(curve.get_ydata(), fit.fitted)
+
+
+def test_roc_curves_of_two_models_share_a_legend():
+    houses = datasets.saratoga()
+    ax = glm("centralAir ~ age", houses).plot_roc(label="age").axes[0]
+    glm("centralAir ~ price", houses).plot_roc(ax=ax, label="price")
+    assert [text.get_text().split()[0] for text in ax.get_legend().texts] == ["age", "price"]

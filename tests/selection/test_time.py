@@ -102,3 +102,12 @@ def test_every_row_needs_a_time(panel):
 def test_a_penalty_is_tuned_on_fewer_folds_where_times_are_few(panel):
     found = cross_validate([ridge("y ~ lag(y)", panel, **BY)], panel, **BY)
     assert "2020-01-01 to 2020-01-10 (27 usable rows)" in str(found)
+
+
+@pytest.mark.parametrize("run", [compare, cross_validate])
+def test_the_footer_says_when_a_model_of_time_is_scored_on_shuffled_rows(run):
+    rng = np.random.default_rng(0)
+    d = pd.DataFrame({"t": np.arange(60), "x": rng.normal(size=60), "y": rng.normal(size=60)})
+    models = [lm("y ~ lag(x)", time="t")]
+    assert "pass time='t'" in " ".join(run(models, d).footer)
+    assert "Later rows" not in " ".join(run(models, d, time="t").footer)
