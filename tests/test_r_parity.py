@@ -72,9 +72,12 @@ def test_numbers(case):
 
 
 @each(CASES)
-def test_printed_text(case):
+def test_printed_text(case, monkeypatch):
+    # R's answers were recorded on a console so wide that nothing wraps.
+    monkeypatch.setattr("regress.report.summaries.LINE_WIDTH", 10_000)
+    monkeypatch.setattr("regress.report.summaries.wrap_each", list)
     fit = fitted(case)
-    texts = {"summary": fit.summary(), "print": fit, "display": fit.display()}
+    texts = {"summary": fit.summary(), "print": fit._printout(), "display": fit.display()}
     for name, text in texts.items():
         if case[name]:
             assert below_the_call(str(text).splitlines()) == below_the_call(case[name]), name
