@@ -22,7 +22,8 @@ from statsmodels.iolib.summary2 import summary_col
 from benchmarks import peers
 
 SMALL, FULL = "y ~ x1 + g", "y ~ x1 + x2 + bs(x3, df=5) + g"
-LOGIT = FULL.replace("y ~", "hit ~")
+# It has no column with gaps, since R places the knots before it drops rows, and glum after.
+LOGIT = FULL.replace("y ~", "hit ~").replace("x2", "z")
 ABSORBED, INSTRUMENTED = "y ~ x1 + x2 | school + g", "y ~ x2 | school | x1 ~ z"
 
 
@@ -155,9 +156,8 @@ class PeerCalls:
 
     def logistic(self):
         options = {"family": "binomial", "alpha": 0, "formula": LOGIT, "drop_first": True}
-        rows = self.data.dropna()
         model = glum.GeneralizedLinearRegressor(**options, gradient_tol=1e-6)
-        model.fit(rows, sample_weight=rows.w)
+        model.fit(self.data, sample_weight=self.data.w)
         return np.append(model.intercept_, model.coef_)
 
     def multinomial(self):
