@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Older releases end a stream at a bad file without an error, which would fit part of the data.
 _OLDEST_POLARS = (1, 37)
-_NUMBERS_IN_A_SLICE, _MOST_FILES = 11 * 2**20, 200
+_NUMBERS_IN_A_SLICE, _MOST_FILES = 6 * 2**20, 200
 
 
 class PolarsStream(Stream):
