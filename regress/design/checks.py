@@ -93,7 +93,7 @@ def check_levels(label: str, counts: LevelCounts) -> None:
     names = _seen(counts)
     if counts.factor.kind == "text":
         _check_text(label, names, int(counts.counts.sum()))
-    _warn_of_twins(label, names)
+    warn_of_twins(label, names)
 
 
 def warn_of_trends(
@@ -140,10 +140,12 @@ def _check_text(label: str, names: list[str], rows: int) -> None:
         )
 
 
-def _warn_of_twins(label: str, names: list[str]) -> None:
+def warn_of_twins(label: str, names: list[str]) -> None:
+    plain = [" ".join(name.casefold().split()) for name in names]
+    if len(set(plain)) == len(names):
+        return
     spellings = defaultdict(list)
-    for name in names:
-        spellings[name.casefold()].append(name)
-    if len(spellings) < len(names):
-        twins = first_few(group for group in spellings.values() if len(group) > 1)
-        warn(f"{label} has levels that differ only in case: {twins}.")
+    for key, name in zip(plain, names):
+        spellings[key].append(name)
+    twins = first_few(group for group in spellings.values() if len(group) > 1)
+    warn(f"{label} has levels that differ only in case or spacing: {twins}.")

@@ -265,3 +265,12 @@ def test_an_event_study_warns_of_units_without_a_period():
     with pytest.warns(RegressWarning, match="missing in 8 rows, which were dropped"):
         lm("y ~ i(since, ref = -1) | unit", d)
     assert lm("y ~ i(since, ref = c(-1, -1000)) | unit + t", d.fillna(-1000)).nobs == 36
+
+
+@pytest.mark.parametrize("twin", ["firm a", "Firm\N{NO-BREAK SPACE}A", "Firm  A"])
+@pytest.mark.parametrize("formula", ["y ~ x | firm", "y ~ x + firm"])
+def test_levels_that_differ_only_in_case_or_spacing_warn(formula, twin):
+    d = pd.DataFrame(np.random.default_rng(0).normal(size=(9, 2)), columns=["x", "y"])
+    d["firm"] = ["Firm A"] * 4 + ["Firm B"] * 4 + [twin]
+    with pytest.warns(RegressWarning, match="firm has levels that differ only in case or spacing"):
+        lm(formula, d)
