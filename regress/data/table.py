@@ -60,6 +60,11 @@ class Table(Rows):
         return self.full_size if self.kept is None else len(self.kept)
 
     @property
+    def is_light(self) -> bool:
+        """Whether the rows are so few, and so narrow, that they serve as their own sample."""
+        return self.size <= SAMPLED_FROM and not vector_width(self.columns)
+
+    @property
     def index(self) -> "pd.Index[Any]":
         index = pd.RangeIndex(self.full_size) if self.given_index is None else self.given_index
         return index if self.kept is None else index.take(self.kept)
@@ -239,7 +244,7 @@ class Table(Rows):
         return row if self.kept is None or not row else int(self.kept[row])
 
     def _sample(self) -> Block:
-        if self.size <= SAMPLED_FROM and not vector_width(self.columns) or self.size <= SAMPLE_ROWS:
+        if self.is_light or self.size <= SAMPLE_ROWS:
             return self.block(0, self.size)
         # The sample takes short runs from all over, so that it also represents sorted data.
         runs = np.linspace(0, self.size - _SAMPLE_RUN, SAMPLE_ROWS // _SAMPLE_RUN).astype(np.intp)

@@ -17,6 +17,7 @@ from regress.data.passes import ask, through, together
 from regress.data.piles import Entries, Pile
 from regress.data.table import Table
 from regress.data.threads import map_if_long
+from regress.design.checks import warn_of_twins
 from regress.design.classes import Classes
 from regress.design.counts import RowCounts
 from regress.errors import DataError, first_few, warn
@@ -104,6 +105,15 @@ def without_effects(rows: Rows) -> Rows:
 
 
 def check_effects(formula: Formula, effects: Sequence[AbsorbedEffect]) -> None:
+    """Refuse, or warn of, effects that are probably not what the user takes them for."""
+    _check_not_instruments(formula, effects)
+    for effect in effects:
+        for values in effect.levels.values:
+            if values.dtype == object and isinstance(values[0], str):
+                warn_of_twins(effect.name, values.tolist())
+
+
+def _check_not_instruments(formula: Formula, effects: Sequence[AbsorbedEffect]) -> None:
     """ivreg's `y ~ d | z` looks just like an absorbed effect, and only its values can tell."""
     is_binary = []
     for effect, written in zip(effects, formula.effects):

@@ -13,6 +13,7 @@ from regress.data.passes import ask
 from regress.design.layout import Layout
 from regress.errors import DataError, first_few, warn
 from regress.formula.bars import EFFECT_PREFIX
+from regress.formula.indicators import is_indicators
 from regress.limits import MAX_COLUMNS
 from regress.transforms.values import missing_in
 from regress.transforms.variables import Variables
@@ -38,14 +39,11 @@ def check_complete_rows(complete: int, total: int, variables: list[Variables], r
     """Refuse data without a complete row, and warn if most rows are incomplete."""
     if not total:
         raise DataError("there are no rows to fit: the data is empty, or none passes the subset.")
-    periods = [
-        label
-        for each in variables
-        for label, expression in each.expressions.items()
-        if expression.node.kind == "call" and expression.node.value == "i"
-    ]
+    if complete == total:
+        return
+    periods = [label for each in variables for label in each.expressions if is_indicators(label)]
     is_mostly_complete = 2 * complete >= total
-    if complete == total or (is_mostly_complete and not periods):
+    if is_mostly_complete and not periods:
         return
     missing = rows.run(ask(partial(_count_missing, variables), Counter.__add__))
     causes = ", ".join(f"{label} is missing in {n:,}" for label, n in missing.most_common(5) if n)

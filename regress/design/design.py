@@ -86,6 +86,11 @@ class Design:
             return self.predictors
         return self.variables.only([*self.predictors.expressions, *self.formula.effect_labels])
 
+    @property
+    def effect_sizes(self) -> list[int]:
+        """The number of levels of each absorbed effect."""
+        return [len(effect.levels) for effect in self.effects]
+
     @cached_property
     def absorbed_columns(self) -> list[str]:
         return self.variables.only(self.formula.effect_labels).needed

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from regress.arrays import Array
-from regress.data.block import SAMPLED_FROM, Block, Rows, vector_width
+from regress.data.block import Block, Rows
 from regress.data.table import Table
 from regress.transforms.variables import ModelFrame, Variables
 
@@ -23,7 +23,7 @@ class KeptFrame(NamedTuple):
 
 
 def is_worth_keeping(rows: Rows) -> bool:
-    return isinstance(rows, Table) and rows.size <= SAMPLED_FROM and not vector_width(rows.columns)
+    return isinstance(rows, Table) and rows.is_light
 
 
 def with_frame_kept(rows: Rows, variables: Variables, frame: ModelFrame) -> Rows:

@@ -9,7 +9,7 @@ from regress.data.block import Rows
 from regress.data.parts import NO_FOLDS, Folds
 from regress.data.passes import on_sample, through
 from regress.design.absorbed import check_effects, learn_effects, without_effects
-from regress.design.checks import check_complete_rows, check_levels, warn_of_trends, warn_of_twins
+from regress.design.checks import check_complete_rows, check_levels, warn_of_trends
 from regress.design.counts import Counts
 from regress.design.design import Design
 from regress.design.kept_frame import is_worth_keeping, with_frame_kept
@@ -89,10 +89,6 @@ def prepare(
     effects, rows = learn_effects(formula, variables, rows, counts.rows, width)
     if check_columns:
         check_effects(formula, effects)
-        for effect in effects:
-            for values in effect.levels.values:
-                if values.dtype == object and isinstance(values[0], str):
-                    warn_of_twins(effect.name, values.tolist())
     return replace(data, design=replace(data.design, effects=effects), rows=rows)
 
 

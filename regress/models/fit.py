@@ -179,20 +179,20 @@ class Fit(PredictingFit):
             options = replace(options, covariance=CovarianceChoice.of(vcov, cluster, lags))
         elif data is not None:
             options.covariance.without_values().refuse_marks()
+        keeps_formula = has_covariance and formula == "~ ."
         if data is None:
             own = self._data.with_rows_checked("update() without data")
-            if has_covariance and formula == "~ .":
+            if keeps_formula:
                 return self._with_covariance(replace(own, options=options))
             rows = own.training_rows()
         else:
             options.refuse_values("update(data=...)")
             rows = options.apply(snapshot_of(data))
-        known = [*rows.names, *options.env] if data is None else None
-        changed = update_with_history(
-            self._design.formula, with_offset(formula_text(formula), options.offset), known
-        )
-        if has_covariance and formula == "~ .":
-            changed = self._design.formula
+        changed = self._design.formula
+        if not keeps_formula:
+            known = [*rows.names, *options.env] if data is None else None
+            text = with_offset(formula_text(formula), options.offset)
+            changed = update_with_history(changed, text, known)
         return fit_checked(self._estimator, changed, rows, options.for_formula(changed))
 
     def summary(self) -> Summary:

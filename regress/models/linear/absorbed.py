@@ -163,7 +163,7 @@ class AbsorbedFit(LinearFit):
 
     @property
     def _has_few_other_levels(self) -> bool:
-        sizes = [len(effect.levels) for effect in self._design.effects]
+        sizes = self._design.effect_sizes
         return sum(sizes) - max(sizes) <= MOST_DENSE_LEVELS
 
     @cached_property

@@ -80,7 +80,7 @@ def level_system(data: ModelData) -> LevelSystem:
 
 def absorb(data: ModelData, tol: float) -> Absorption:
     design, size, data = data.design, data.counts.weighted, data.by_codes()
-    sizes = [len(effect.levels) for effect in design.effects]
+    sizes = design.effect_sizes
     system, unweighted, counts, sums = _first_pass(data, design)
     redundant, hidden = unweighted.hidden_redundancy()
     rank = rank_among(system.links, range(len(sizes)), [each > 0 for each in counts]) - redundant
@@ -115,7 +115,7 @@ class _LevelTotals(NamedTuple):
 
 def _first_pass(data: ModelData, design: Design) -> _LevelTotals:
     """The first pass, which sums the columns by level and tabulates the pairs of levels."""
-    sizes, to_rows = [len(effect.levels) for effect in design.effects], partial(coded_rows, design)
+    sizes, to_rows = design.effect_sizes, partial(coded_rows, design)
 
     def sum_columns(frame: ModelFrame) -> list[LevelSums]:
         columns = design.all_columns(frame).columns()
@@ -140,7 +140,7 @@ def _first_pass(data: ModelData, design: Design) -> _LevelTotals:
 
 
 def _system(data: ModelData, to_rows: Callable[[ModelFrame], CodedRows]) -> Plan[LevelSystem]:
-    sizes = [len(effect.levels) for effect in data.design.effects]
+    sizes = data.design.effect_sizes
     plans: dict[str, Plan[Any]] = {
         "weights": _weights_by_level(sizes),
         "pairs": tabulate(sizes, isinstance(data.rows, Stream)),
@@ -203,7 +203,7 @@ def _less_effects(
     data: ModelData, checked: list[int], projection: Projection
 ) -> tuple[Triangle, ByLevel]:
     """The triangle of the columns less their effects, and their sums by the checked effects."""
-    design, sizes = data.design, [len(effect.levels) for effect in data.design.effects]
+    design, sizes = data.design, data.design.effect_sizes
 
     def sum_columns(both: tuple[CodedRows, Matrix]) -> list[LevelSums]:
         (codes, weights), columns = both[0], both[1].columns()
